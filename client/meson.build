@@ -1,0 +1,3 @@
+trib_include = include_directories('include')
+subdir('lib')
+subdir('cli')

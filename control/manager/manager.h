@@ -1,0 +1,77 @@
+/* The control thread's protocol logic: connections, groups, trees and the memory pool. Datagrams, mail
+ * and the time go in; datagrams, mail and a deadline come out. No DPDK, socket or clock, so the
+ * simulator runs it too. Control thread only. */
+#ifndef CONTROL_MANAGER_MANAGER_H
+#define CONTROL_MANAGER_MANAGER_H
+
+#include "dataplane/engine/host.h"
+#include "proto/limits.h"
+
+#include <jansson.h>
+#include <stddef.h>
+
+struct tenant_config {
+    char name[LIMIT_NAME + 1];
+    size_t quota_bytes; /* 0: the whole pool */
+    int priority;       /* higher takes from lower */
+};
+
+struct manager_config {
+    char name[LIMIT_NAME + 1]; /* unique in the fabric */
+    uint32_t ip;               /* what clients are told to use; 0: whichever address they tried */
+    uint16_t udp_port;
+    unsigned workers;
+    unsigned shards;          /* data ports listened on: at least `workers`, at most LIMIT_SHARDS */
+    unsigned max_connections; /* at most 65000 */
+    size_t pool_bytes;
+    unsigned uplink_timeout_ms;
+    struct peer parents[LIMIT_PARENTS]; /* their control ports, with every field filled in */
+    unsigned parent_count;
+    const struct tenant_config *tenants; /* copied. With none, any name is taken, without a quota */
+    unsigned tenant_count;
+    uint8_t seed[32]; /* fresh random bytes at every start */
+};
+
+/* What the manager needs from the program around it. */
+struct manager_env {
+    struct outlet *outlet;
+    void *context;
+    /* Queues mail for host_mail() on a worker. It never fails or blocks. */
+    void (*post)(void *context, unsigned worker, const struct mail *mail);
+    /* Pool memory, 64-byte aligned and not zeroed, or NULL. */
+    void *(*allocate)(void *context, size_t bytes);
+    void (*release)(void *context, void *memory);
+    /* Bit i: the uplink to parents[i] should carry bridged traffic. All do until the first call. */
+    void (*use_uplinks)(void *context, unsigned mask);
+    /* One line, in which names that users chose are already escaped. */
+    void (*log)(void *context, const char *line);
+};
+
+struct manager;
+
+struct manager *manager_create(const struct manager_config *config, const struct manager_env *env,
+                               uint64_t now);
+
+/* Only after the workers have stopped. Clients are not told: they wait for the switch to come back. */
+void manager_destroy(struct manager *manager);
+
+/* Takes a datagram sent to the control port, or one in transit that wire_seeks_leaf() accepts. */
+void manager_receive(struct manager *manager, const struct peer *from, const uint8_t *data, size_t length,
+                     uint64_t now);
+
+void manager_mail(struct manager *manager, const struct mail *mail, uint64_t now);
+
+/* Runs due timers and sends what is ready. Call it after either of the above, and by the time that it
+ * returns. */
+uint64_t manager_flush(struct manager *manager, uint64_t now);
+
+uint64_t manager_drops(const struct manager *manager, enum wire_drop reason);
+
+/* What tribctl shows: new arrays of objects whose values are strings, numbers, booleans, null or
+ * arrays of those. Every object of one array has the same keys in the same order. */
+json_t *manager_show_groups(const struct manager *manager);
+json_t *manager_show_trees(const struct manager *manager);
+json_t *manager_show_pool(const struct manager *manager);
+json_t *manager_show_connections(const struct manager *manager);
+
+#endif

@@ -1,0 +1,12 @@
+if get_option('switch')
+    subdir('lab')
+endif
+if get_option('tests')
+    check = dependency('check')
+    subdir('unit')
+    if get_option('switch')
+        subdir('sim')
+        subdir('vdev')
+        subdir('bench')
+    endif
+endif
