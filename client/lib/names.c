@@ -1,0 +1,52 @@
+/* The names of the values in trib.h. */
+#include "proto/reduce.h"
+#include "trib.h"
+
+#define X(identifier, ...) \
+    _Static_assert((int)TRIB_##identifier == (int)REDUCE_##identifier, "trib.h and the wire must agree");
+REDUCE_TYPES(X)
+REDUCE_OPS(X)
+#undef X
+
+const char *trib_version(void)
+{
+    return TRIB_BUILD_VERSION;
+}
+
+/* A switch without a default, so that the compiler points out a status that has no name. */
+const char *trib_status_name(trib_status status)
+{
+#define NAME(status) \
+    case status:     \
+        return #status
+    switch (status) {
+        NAME(TRIB_OK);
+        NAME(TRIB_PENDING);
+        NAME(TRIB_ERR_ARGUMENT);
+        NAME(TRIB_ERR_SYSTEM);
+        NAME(TRIB_ERR_UNREACHABLE);
+        NAME(TRIB_ERR_REFUSED);
+        NAME(TRIB_ERR_INCOMPLETE);
+        NAME(TRIB_ERR_MISMATCH);
+        NAME(TRIB_ERR_RANK_DIED);
+        NAME(TRIB_ERR_RANK_LEFT);
+        NAME(TRIB_ERR_FORKED);
+    }
+#undef NAME
+    return "unknown status";
+}
+
+const char *trib_type_name(trib_type type)
+{
+    return reduce_type_name(type);
+}
+
+const char *trib_op_name(trib_op op)
+{
+    return reduce_op_name(op);
+}
+
+size_t trib_type_size(trib_type type)
+{
+    return reduce_type_size(type);
+}
