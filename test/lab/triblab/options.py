@@ -1,0 +1,110 @@
+"""The options that describe a lab, and the parsers of their values."""
+
+import argparse
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+T = TypeVar("T")
+PORT_KINDS = ("linux", "af_packet", "tap", "udp")
+RATE_UNITS = {"kbit": 10**3, "mbit": 10**6, "gbit": 10**9}
+
+
+@dataclass
+class Options:
+    hosts: int = 4
+    leaves: int = 1
+    spines: int | None = None
+    pods: int | None = None
+    port: list[str] = field(default_factory=lambda: ["linux"])
+    mtu: list[int] = field(default_factory=lambda: [1500])
+    rate: int | None = None
+    uplink_rate: int | None = None
+    loss: float = 0
+    bridge: bool = False
+    workers: list[int] = field(default_factory=lambda: [1])
+    mode: str = "adaptive"
+    pin: bool = False
+    pool: str | None = None
+    tenant: list[str] = field(default_factory=list)
+    setting: list[str] = field(default_factory=list)
+
+
+def whole(low: int, high: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,9}", text) or not low <= int(text) <= high:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {low} to {high}")
+        return int(text)
+
+    return parse
+
+
+def matching(pattern: str, expected: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise argparse.ArgumentTypeError(f"{text!r} is not {expected}")
+        return text
+
+    return parse
+
+
+def list_of(item: Callable[[str], T]) -> Callable[[str], list[T]]:
+    return lambda text: [item(part.strip()) for part in text.split(",")]
+
+
+def rate(text: str) -> int | None:
+    """Bits per second, or None for an unshaped link."""
+    if text == "none":
+        return None
+    found = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?)([kmg]bit)", text.lower())
+    bits = round(float(found[1]) * RATE_UNITS[found[2]]) if found else 0
+    if not 10**4 <= bits <= 10**11:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a rate from 10kbit to 100gbit, such as 500mbit, or 'none'"
+        )
+    return bits
+
+
+def percent(text: str) -> float:
+    found = re.fullmatch(r"([0-9]*\.?[0-9]+)%?", text)
+    if not found or not (float(found[1]) == 0 or 0.0001 <= float(found[1]) <= 100):
+        raise argparse.ArgumentTypeError(f"{text!r} is not 0 or a percentage from 0.0001 to 100")
+    return float(found[1])
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    size = r"[0-9]+[A-Za-z]{0,3}"
+    kind = matching("|".join(PORT_KINDS), f"a port kind ({', '.join(PORT_KINDS)})")
+    tenant = matching(rf"[\w.-]+(:({size})?(:[0-9]+)?)?", "NAME[:QUOTA[:PRIORITY]], such as a:64M:1")
+
+    add = parser.add_argument_group("fabric").add_argument
+    add("--hosts", type=whole(1, 1000), metavar="N", help="hosts in all, in blocks over the leaves (4)")
+    add("--leaves", type=whole(1, 100), metavar="L", help="leaf switches, in each pod if there are pods (1)")
+    add("--spines", type=whole(0, 50), metavar="S", help="spine switches, likewise (1 if any is needed)")
+    add("--pods", type=whole(1, 100), metavar="P", help="three levels: P pods under S top switches")
+    add("--mtu", type=list_of(whole(1280, 9000)), metavar="M", help="a comma list cycles over leaves (1500)")
+    add("--rate", type=rate, help="shape every link in both directions, such as 500mbit")
+    add("--uplink-rate", type=rate, metavar="RATE", help="another rate for the links between switches")
+    add("--loss", type=percent, metavar="PERCENT", help="wire packets lost on every link, each way")
+    add("--bridge", action="store_true", help="put Linux bridges where the switches would be")
+
+    add = parser.add_argument_group("switches").add_argument
+    add(
+        "--port",
+        type=list_of(kind),
+        metavar="KIND",
+        help=f"{', '.join(PORT_KINDS)}; a comma list cycles over hosts (linux)",
+    )
+    add("--workers", type=list_of(whole(1, 16)), metavar="N", help="a comma list cycles over switches (1)")
+    add("--mode", choices=("adaptive", "poll"), help="poll implies --pin (adaptive)")
+    add("--pin", action="store_true", help="switches on the last CPU, hosts on the others")
+    add("--pool", type=matching(size, "a size such as 64M"), metavar="SIZE", help="engine memory of each")
+    add("--tenant", type=tenant, action="append", metavar="NAME[:QUOTA[:PRIORITY]]", help="repeatable")
+    add(
+        "--setting",
+        type=matching(r"\w+ *=.+", "KEY=VALUE, such as ageing=2"),
+        action="append",
+        metavar="KEY=VALUE",
+        help="any other line of tribd's configuration; repeatable",
+    )
