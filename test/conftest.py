@@ -1,0 +1,16 @@
+"""Puts the build under test first on PATH, for the system and vdev tests and all that they start."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+
+def pytest_configure() -> None:
+    from harness import BIN
+
+    os.environ["PATH"] = f"{BIN}:{os.environ['PATH']}:/usr/sbin:/sbin"
+    if "TRIB_LAB" not in os.environ:
+        for name in [name for name in os.environ if name.startswith("TRIB_") and name != "TRIB_BUILD"]:
+            del os.environ[name]
