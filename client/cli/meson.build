@@ -1,0 +1,14 @@
+# The parts that need only trib.h's names from libtrib. The tests and the MPI peer are built on them too.
+cli_dep = declare_dependency(
+    link_with: static_library('cli',
+        'findings.c', 'input.c', 'measure.c', 'message.c', 'number.c', 'options.c', 'pattern.c', 'sweep.c',
+        '../lib/text.c', include_directories: [root_include, trib_include]),
+    include_directories: [root_include, trib_include],
+    dependencies: cc.find_library('m', required: false))
+
+if is_variable('libtrib_dep')
+    # The run path lets an installation in a home folder find its own libtrib.
+    executable('trib', 'collectives.c', 'doctor.c', 'main.c', 'membership.c',
+        dependencies: [cli_dep, libtrib_dep],
+        install: true, install_rpath: get_option('prefix') / get_option('libdir'))
+endif

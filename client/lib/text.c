@@ -1,8 +1,15 @@
 #include "client/lib/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-size_t text_character(const char *text)
+enum {
+    ESCAPE_BYTES = 4, /* \xNN, and also the longest character */
+};
+
+/* The bytes in the first character of `text`; 0 at its end or where it is not valid UTF-8. */
+static size_t character_bytes(const char *text)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)text;
@@ -29,12 +36,37 @@ size_t text_valid_prefix(const char *text, size_t limit)
     size_t valid = 0;
 
     for (;;) {
-        size_t length = text_character(text + valid);
+        size_t length = character_bytes(text + valid);
 
         if (length == 0 || valid + length > limit)
             return valid;
         valid += length;
     }
+}
+
+static bool is_control(const char *character)
+{
+    const unsigned char *bytes = (const unsigned char *)character;
+
+    return bytes[0] < 0x20 || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
+}
+
+void text_escape(char *out, size_t room, const char *text)
+{
+    size_t used = 0;
+
+    while (*text && used + ESCAPE_BYTES < room) {
+        size_t length = character_bytes(text);
+
+        if (length == 0 || is_control(text)) {
+            used += (size_t)snprintf(out + used, ESCAPE_BYTES + 1, "\\x%02x", (unsigned char)*text++);
+        } else {
+            memcpy(out + used, text, length);
+            used += length;
+            text += length;
+        }
+    }
+    out[used] = '\0';
 }
 
 static bool is_digit(char c)

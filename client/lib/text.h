@@ -1,4 +1,5 @@
-/* Checks and small parsers for text that users write. They ignore the locale. Any thread. */
+/* Checks and small parsers for text that users write. They ignore the locale and keep no state, so
+ * the `trib` command compiles its own copy. Any thread. */
 #ifndef CLIENT_LIB_TEXT_H
 #define CLIENT_LIB_TEXT_H
 
@@ -6,8 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The bytes in the first character of `text`; 0 at its end or where it is not valid UTF-8. */
-size_t text_character(const char *text);
+/* Copies as much of `text` as fits, with control characters and bytes that are not UTF-8 as \xNN. */
+void text_escape(char *out, size_t room, const char *text);
 
 /* The bytes in the longest start of `text` that is valid UTF-8 and no longer than `limit`. */
 size_t text_valid_prefix(const char *text, size_t limit);

@@ -1,0 +1,58 @@
+/* Entering and leaving the group. No signal is caught: SIGINT and SIGTERM end the process wherever it waits,
+ * and the switch tells the other ranks. */
+#include "client/cli/message.h"
+#include "client/cli/verbs.h"
+
+enum {
+    EXCUSE_CONNECT_MS = 2000,
+    EXCUSE_JOIN_MS = 5000, /* longer than a launcher takes between its first and its last rank */
+};
+
+int exit_status_for(trib_status status)
+{
+    if (status == TRIB_OK)
+        return EXIT_DONE;
+    return message(status == TRIB_ERR_ARGUMENT ? EXIT_USAGE : EXIT_FAILED, "%s", trib_last_error());
+}
+
+int in_group(const struct options *options, int (*work)(trib_group *group, void *context), void *context)
+{
+    trib_client *client;
+    trib_group *group;
+    int status = exit_status_for(trib_connect(&options->client, &client));
+
+    if (status != EXIT_DONE)
+        return status;
+    status = exit_status_for(trib_group_join(client, &options->group, &group));
+    if (status == EXIT_DONE) {
+        status = work(group, context);
+
+        trib_status left = trib_group_leave(group);
+        if (status == EXIT_DONE)
+            status = exit_status_for(left);
+    }
+    /* All ranks have their results by now, so a lost goodbye fails nothing. */
+    trib_disconnect(client);
+    return status;
+}
+
+static uint32_t at_most(uint32_t given_ms, uint32_t limit_ms)
+{
+    return given_ms && given_ms < limit_ms ? given_ms : limit_ms;
+}
+
+void excuse_from_group(const struct options *options)
+{
+    trib_client_options client_options = options->client;
+    trib_group_options group_options = options->group;
+    trib_client *client;
+    trib_group *group;
+
+    client_options.timeout_ms = at_most(client_options.timeout_ms, EXCUSE_CONNECT_MS);
+    group_options.join_timeout_ms = at_most(group_options.join_timeout_ms, EXCUSE_JOIN_MS);
+    if (trib_connect(&client_options, &client) != TRIB_OK)
+        return;
+    if (trib_group_join(client, &group_options, &group) == TRIB_OK)
+        trib_group_leave(group);
+    trib_disconnect(client);
+}

@@ -1,0 +1,288 @@
+#include "client/cli/options.h"
+
+#include "client/cli/message.h"
+#include "client/lib/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    DEFAULT_MIN_BYTES = 8,
+    DEFAULT_MAX_BYTES = 16 << 20,
+    HELP_COLUMN = 26,
+};
+
+/* Stores `text` in `field`. Returns NULL, or what the value should have been. */
+typedef const char *parse_fn(const char *text, void *field);
+
+static const char *parse_text(const char *text, void *field)
+{
+    *(const char **)field = text;
+    return NULL;
+}
+
+static const char *parse_flag(const char *text, void *field)
+{
+    *(bool *)field = true;
+    return text ? "left out" : NULL;
+}
+
+static const char *parse_int(const char *text, void *field)
+{
+    uint32_t value;
+
+    if (!text_to_unsigned(text, &value) || value > MEASURE_MAX_ITERATIONS)
+        return "a whole number from 0 to 10000000";
+    *(int *)field = (int)value;
+    return NULL;
+}
+
+static const char *parse_positive(const char *text, void *field)
+{
+    return parse_int(text, field) || *(int *)field == 0 ? "a whole number from 1 to 10000000" : NULL;
+}
+
+static const char *parse_seconds(const char *text, void *field)
+{
+    return text_seconds_to_ms(text, field) && *(uint32_t *)field > 0 ? NULL
+                                                                     : "a number of seconds, 0.5 or more";
+}
+
+static const char *type_name(int number)
+{
+    return trib_type_name((trib_type)number);
+}
+
+static const char *op_name(int number)
+{
+    return trib_op_name((trib_op)number);
+}
+
+static const char *list_names(const char *(*name_of)(int))
+{
+    static char list[256];
+    size_t used = 0;
+
+    for (int number = 1; name_of(number) && used < sizeof(list); number++)
+        used += (size_t)snprintf(list + used, sizeof(list) - used, "%s%s", used ? ", " : "one of ",
+                                 name_of(number));
+    return list;
+}
+
+/* 0 if `text` names nothing. */
+static int find_name(const char *text, const char *(*name_of)(int))
+{
+    for (int number = 1; name_of(number); number++) {
+        if (strcasecmp(text, name_of(number)) == 0)
+            return number;
+    }
+    return 0;
+}
+
+static const char *parse_type(const char *text, void *field)
+{
+    *(trib_type *)field = (trib_type)find_name(text, type_name);
+    return *(trib_type *)field ? NULL : list_names(type_name);
+}
+
+static const char *parse_op(const char *text, void *field)
+{
+    *(trib_op *)field = (trib_op)find_name(text, op_name);
+    return *(trib_op *)field ? NULL : list_names(op_name);
+}
+
+/* Reads "8", "64K" or "16MiB". Returns where it ends, or NULL. */
+static const char *read_bytes(const char *text, size_t *bytes)
+{
+    static const char units[] = "KMG";
+    char *end;
+
+    if (!isdigit((unsigned char)*text))
+        return NULL;
+
+    unsigned long long number = strtoull(text, &end, 10);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
+
+    if (number > (SIZE_MAX / 4) >> shift)
+        return NULL;
+    *bytes = (size_t)number << shift;
+    if (unit)
+        end += strncmp(end + 1, "iB", 2) == 0 ? 3 : 1;
+    return end;
+}
+
+static const char *parse_bytes(const char *text, void *field)
+{
+    const char *end = read_bytes(text, field);
+
+    return end && !*end && *(size_t *)field > 0 ? NULL : "a size above 0, such as 8, 64K, 16M or 3G";
+}
+
+static const char *parse_sizes(const char *text, void *field)
+{
+    struct measure_plan *plan = field;
+
+    for (plan->size_count = 0; plan->size_count < MEASURE_MAX_SIZES; text++) {
+        text = read_bytes(text, &plan->sizes[plan->size_count++]);
+        if (text && *text == '\0')
+            return NULL;
+        if (!text || *text != ',')
+            break;
+    }
+    return "a list of up to 64 sizes, such as 8,64K,16M";
+}
+
+#define FIELD(member) offsetof(struct options, member)
+
+static const struct option_row {
+    const char *name;
+    const char *value; /* as shown in the help; NULL for a flag */
+    enum option_set set;
+    parse_fn *parse;
+    size_t field;
+    const char *help;
+} rows[] = {
+    {"--op", "OP", OPTIONS_ELEMENT, parse_op, FIELD(op), "the operator"},
+    {"--type", "TYPE", OPTIONS_ELEMENT, parse_type, FIELD(type), "the element type"},
+    {"--sizes", "LIST", OPTIONS_PERF, parse_sizes, FIELD(plan), "bytes to measure, such as 8,64K,16M"},
+    {"--min", "BYTES", OPTIONS_PERF, parse_bytes, FIELD(min_bytes), "or a sweep that doubles from here (8)"},
+    {"--max", "BYTES", OPTIONS_PERF, parse_bytes, FIELD(max_bytes), "to here (16M)"},
+    {"--iterations", "N", OPTIONS_PERF, parse_positive, FIELD(plan.iterations),
+     "timed calls (5 to 1000, by size)"},
+    {"--warmup", "N", OPTIONS_PERF, parse_int, FIELD(plan.warmup), "calls before those (a tenth as many)"},
+    {"--in-place", NULL, OPTIONS_PERF, parse_flag, FIELD(plan.in_place),
+     "let the result overwrite the input"},
+    {"--json", NULL, OPTIONS_PERF, parse_flag, FIELD(plan.json), "print JSON instead of a table"},
+    {"--group", "NAME", OPTIONS_GROUP, parse_text, FIELD(group.name), "the group (\"world\" within a job)"},
+    {"--job", "NAME", OPTIONS_GROUP, parse_text, FIELD(group.job), "the job (TRIB_JOB, else the launcher's)"},
+    {"--rank", "N", OPTIONS_GROUP, parse_int, FIELD(group.rank), "from 0 (TRIB_RANK, else the launcher's)"},
+    {"--size", "N", OPTIONS_GROUP, parse_positive, FIELD(group.size),
+     "ranks (TRIB_SIZE, else the launcher's)"},
+    {"--join-timeout", "SECONDS", OPTIONS_GROUP, parse_seconds, FIELD(group.join_timeout_ms),
+     "the wait for all ranks to join (TRIB_JOIN_TIMEOUT, else 120)"},
+    {"--switch", "HOST[:PORT]", OPTIONS_CLIENT, parse_text, FIELD(client.address),
+     "the switch (TRIB_SWITCH, else the client file)"},
+    {"--tenant", "NAME", OPTIONS_CLIENT, parse_text, FIELD(client.tenant),
+     "the tenant (TRIB_TENANT, else \"default\")"},
+    {"--timeout", "SECONDS", OPTIONS_CLIENT, parse_seconds, FIELD(client.timeout_ms),
+     "the silence that means death (TRIB_TIMEOUT, else 10)"},
+};
+
+static int print_help(const struct verb *verb)
+{
+    printf("usage: %s%s%s [OPTION...] %s\n\n%s.\n\n", program_invocation_short_name, *verb->name ? " " : "",
+           verb->name, verb->operand ? verb->operand : "", verb->summary);
+    for (const struct option_row *row = rows; row < rows + COUNT(rows); row++) {
+        if (!(row->set & verb->sets))
+            continue;
+
+        int width = printf("  %s %s", row->name, row->value ? row->value : "");
+        printf("%*s%s", HELP_COLUMN - width, "", row->help);
+        if (row->parse == parse_type)
+            printf(", %s (%s)", list_names(type_name), trib_type_name(verb->default_type));
+        if (row->parse == parse_op)
+            printf(", %s (%s)", list_names(op_name), trib_op_name(TRIB_SUM));
+        putchar('\n');
+    }
+    return EXIT_DONE;
+}
+
+/* Takes "--name", "--name=value" or "--name" "value", and advances `*words` to the last word used. */
+static int parse_option(const struct verb *verb, char ***words, struct options *options)
+{
+    const char *word = **words;
+    size_t length = strcspn(word, "=");
+    const char *text = word[length] ? word + length + 1 : NULL;
+
+    for (const struct option_row *row = rows; row < rows + COUNT(rows); row++) {
+        if (!(row->set & verb->sets) || strlen(row->name) != length || strncmp(row->name, word, length) != 0)
+            continue;
+        if (row->value && !text)
+            text = *++*words;
+        if (row->value && !text)
+            return message(EXIT_USAGE, "%s needs a value: %s %s", row->name, row->name, row->value);
+
+        const char *wanted = row->parse(text, (char *)options + row->field);
+        return wanted ? message(EXIT_USAGE, "%s: \"%s\" must be %s", row->name, text, wanted) : EXIT_DONE;
+    }
+    return message(EXIT_USAGE, "unknown option \"%s\"; --help lists the options", word);
+}
+
+/* Doubles from the least size, and ends on the greatest even if that is no power of two. */
+static int plan_sweep(const struct options *options, struct measure_plan *plan)
+{
+    size_t min = options->min_bytes ? options->min_bytes : DEFAULT_MIN_BYTES;
+    size_t max = options->max_bytes ? options->max_bytes : DEFAULT_MAX_BYTES;
+
+    if (min > max)
+        return message(EXIT_USAGE, "--min (%zu bytes) is above --max (%zu bytes)", min, max);
+    for (size_t bytes = min; bytes < max; bytes *= 2)
+        plan->sizes[plan->size_count++] = bytes;
+    plan->sizes[plan->size_count++] = max;
+    return EXIT_DONE;
+}
+
+static int complete_plan(struct options *options)
+{
+    struct measure_plan *plan = &options->plan;
+    const char *collective = options->operand ? options->operand : "";
+    bool sweep = options->min_bytes || options->max_bytes;
+
+    plan->type = options->type;
+    plan->op = options->op;
+    plan->element_size = trib_type_size(options->type);
+    plan->barrier = strcmp(collective, "barrier") == 0;
+    if (!plan->barrier && strcmp(collective, "allreduce") != 0)
+        return message(EXIT_USAGE, "name the collective to measure: allreduce or barrier");
+    if (plan->barrier) {
+        plan->sizes[0] = 0;
+        plan->size_count = 1;
+        return EXIT_DONE;
+    }
+    if (plan->size_count && sweep)
+        return message(EXIT_USAGE, "give either --sizes, or --min and --max");
+
+    int status = plan->size_count ? EXIT_DONE : plan_sweep(options, plan);
+    for (size_t i = 0; i < plan->size_count; i++) {
+        if (plan->sizes[i] % plan->element_size != 0)
+            return message(EXIT_USAGE,
+                           "%zu bytes is no whole number of %s elements, which have %zu bytes each",
+                           plan->sizes[i], trib_type_name(plan->type), plan->element_size);
+    }
+    return status;
+}
+
+int options_run(const struct verb *verb, char **words)
+{
+    struct options options = {
+        .client = TRIB_CLIENT_OPTIONS_INIT,
+        .group = TRIB_GROUP_OPTIONS_INIT,
+        .type = verb->default_type,
+        .op = TRIB_SUM,
+        .plan = {.warmup = -1},
+    };
+    bool only_operands = false;
+    int status = EXIT_DONE;
+
+    for (; status == EXIT_DONE && *words; words++) {
+        const char *word = *words;
+
+        if (only_operands || word[0] != '-' || word[1] == '\0') {
+            if (!verb->operand || options.operand)
+                return message(EXIT_USAGE, "unexpected argument \"%s\"; --help shows the usage", word);
+            options.operand = word;
+        } else if (strcmp(word, "--") == 0) {
+            only_operands = true;
+        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+            return print_help(verb);
+        } else {
+            status = parse_option(verb, &words, &options);
+        }
+    }
+    if (status == EXIT_DONE && verb->sets & OPTIONS_PERF)
+        status = complete_plan(&options);
+    return status == EXIT_DONE ? verb->run(&options) : status;
+}

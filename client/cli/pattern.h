@@ -1,0 +1,21 @@
+/* Inputs for an allreduce that differ by rank, position and call, and whose result each rank can work out
+ * alone, at a cost that does not grow with the ranks. Any thread. */
+#ifndef CLIENT_CLI_PATTERN_H
+#define CLIENT_CLI_PATTERN_H
+
+#include "trib.h"
+
+struct pattern {
+    trib_type type;
+    trib_op op;
+    size_t element_size, count;
+    int rank, size;
+};
+
+/* Buffers are aligned for the type. No input and no result is zero. */
+void pattern_fill(const struct pattern *pattern, size_t call, void *input);
+
+/* The first element that is not the exact result; `count` if all are. */
+size_t pattern_first_wrong(const struct pattern *pattern, size_t call, const void *output);
+
+#endif

@@ -1,0 +1,22 @@
+/* The verbs of `trib`, and the membership of a group that most of them need. Functions that return an int
+ * return an exit status, and have said why if it is not 0. Main thread only. */
+#ifndef CLIENT_CLI_VERBS_H
+#define CLIENT_CLI_VERBS_H
+
+#include "client/cli/options.h"
+
+int verb_allreduce(const struct options *options);
+int verb_barrier(const struct options *options);
+int verb_perf(const struct options *options);
+int verb_doctor(const struct options *options);
+
+int exit_status_for(trib_status status);
+
+/* Connects, joins, calls `work`, and leaves. */
+int in_group(const struct options *options, int (*work)(trib_group *group, void *context), void *context);
+
+/* For a rank that cannot take part: joins and leaves at once, so that the others fail now and not at their
+ * join timeout. Gives up quietly after a few seconds. */
+void excuse_from_group(const struct options *options);
+
+#endif
