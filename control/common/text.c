@@ -1,0 +1,194 @@
+#include "control/common/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <locale.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <wchar.h>
+
+static const char units[] = "KMGTPE";
+
+void phrase_add(struct phrase *phrase, const char *format, ...)
+{
+    size_t used = strlen(phrase->text);
+    size_t room = sizeof phrase->text - used;
+    va_list arguments;
+
+    va_start(arguments, format);
+    int length = vsnprintf(phrase->text + used, room, format, arguments);
+    va_end(arguments);
+    if ((size_t)length >= room)
+        memcpy(phrase->text + sizeof phrase->text - sizeof "...", "...", sizeof "...");
+}
+
+void phrase_list(struct phrase *phrase, const char *item)
+{
+    phrase_add(phrase, "%s%s", phrase->text[0] ? ", " : "", item);
+}
+
+struct phrase text_size(uint64_t bytes)
+{
+    struct phrase phrase = {""};
+    double value = (double)bytes / 1024;
+    size_t unit = 0;
+
+    if (bytes < 1024) {
+        phrase_add(&phrase, "%u B", (unsigned)bytes);
+        return phrase;
+    }
+    for (; value >= 1023.95; unit++)
+        value /= 1024;
+    phrase_add(&phrase, "%.*f %ciB", value == (double)(uint64_t)value ? 0 : 1, value, units[unit]);
+    return phrase;
+}
+
+bool text_parse_size(const char *text, uint64_t *bytes)
+{
+    char *end;
+
+    text += strspn(text, " ");
+    long double value = strtold(text, &end);
+    /* strtold() also takes signs, exponents, hexadecimal and "inf". */
+    if (!isdigit((unsigned char)*text) || end != text + strspn(text, "0123456789."))
+        return false;
+    bool fraction = memchr(text, '.', (size_t)(end - text));
+    end += strspn(end, " ");
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        value *= (long double)(UINT64_C(1) << (10 * (unit - units + 1)));
+        end += tolower((unsigned char)end[1]) == 'i' ? 2 : 1;
+    }
+    end += tolower((unsigned char)*end) == 'b';
+    if (end[strspn(end, " ")] || (fraction && !unit) || value > (long double)INT64_MAX)
+        return false;
+    *bytes = (uint64_t)value;
+    return true;
+}
+
+static locale_t utf8;
+
+static void open_utf8(void)
+{
+    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+/* The bytes of the first character, and its columns: -1 if it must not reach a terminal. Names are
+ * UTF-8 whatever the user's locale is. */
+static size_t next_character(const char *text, int *columns)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    mbstate_t state = {0};
+    wchar_t wide;
+
+    pthread_once(&once, open_utf8);
+    locale_t before = uselocale(utf8);
+    size_t length = mbrtowc(&wide, text, strnlen(text, 4), &state);
+    bool valid = length <= 4;
+    bool reorders = valid && ((wide >= 0x202a && wide <= 0x202e) || (wide >= 0x2066 && wide <= 0x2069));
+    *columns = valid && !reorders ? wcwidth(wide) : -1;
+    uselocale(before);
+    return valid ? length : 1;
+}
+
+size_t text_write(FILE *stream, const char *text)
+{
+    size_t total = 0;
+
+    while (*text) {
+        int columns;
+        size_t length = next_character(text, &columns);
+
+        total += columns < 0 ? 4 * length : (size_t)columns;
+        for (; length; length--, text++)
+            if (stream)
+                fprintf(stream, columns < 0 ? "\\x%02x" : "%c", (unsigned char)*text);
+    }
+    return total;
+}
+
+bool text_is_plain(const char *text)
+{
+    int columns = 0;
+
+    while (*text && columns >= 0)
+        text += next_character(text, &columns);
+    return columns >= 0;
+}
+
+bool complain(const char *format, ...)
+{
+    char message[2048];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "%s: ", program_invocation_short_name);
+    text_write(stderr, message);
+    fputc('\n', stderr);
+    return false;
+}
+
+int finish_output(int status)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    complain("cannot write the output: %s", strerror(errno));
+    return EXIT_FAILURE;
+}
+
+/* Edits between two words, ignoring case; swapping two neighbours is one edit. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    enum {
+        LONGEST = 40
+    };
+    size_t rows = strlen(a);
+    size_t columns = strlen(b);
+    size_t cost[LONGEST + 1][LONGEST + 1];
+
+    if (rows > LONGEST || columns > LONGEST)
+        return SIZE_MAX;
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            if (!i || !j) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            size_t best = cost[i - 1][j - 1] + (strncasecmp(&a[i - 1], &b[j - 1], 1) != 0);
+            best = MIN(best, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = best;
+        }
+    }
+    return cost[rows][columns];
+}
+
+void suggestion_offer(struct suggestion *suggestion, const char *word)
+{
+    size_t distance = edit_distance(suggestion->written, word);
+    bool close = distance <= (strlen(word) + 1) / 3;
+    bool part = strlen(suggestion->written) >= 4 && strcasestr(word, suggestion->written);
+
+    phrase_list(&suggestion->all, word);
+    if ((close || part) && (!suggestion->best || distance < suggestion->distance)) {
+        suggestion->best = word;
+        suggestion->distance = distance;
+    }
+}
+
+struct phrase suggestion_text(const struct suggestion *suggestion)
+{
+    struct phrase phrase = {""};
+
+    if (suggestion->best)
+        phrase_add(&phrase, "did you mean \"%s\"?", suggestion->best);
+    else
+        phrase_add(&phrase, "choose from: %s", suggestion->all.text);
+    return phrase;
+}
