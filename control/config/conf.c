@@ -1,0 +1,124 @@
+#include "control/config/conf.h"
+
+#include "control/config/rules.h"
+#include "control/config/settings.h"
+#include "control/config/source.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct conf *conf_create(void)
+{
+    struct conf *conf = calloc(1, sizeof *conf);
+
+    if (!conf)
+        return NULL;
+    config_init(&conf->tree);
+    conf->unpinned_workers = 1;
+    section_defaults(conf, &switch_section, conf);
+    return conf;
+}
+
+void conf_destroy(struct conf *conf)
+{
+    config_destroy(&conf->tree);
+    free(conf);
+}
+
+bool conf_load(struct conf *conf, const char *path)
+{
+    conf->path = path;
+    if (!source_parse(conf) || !section_read(conf, &switch_section, config_root_setting(&conf->tree), conf))
+        return false;
+    if (!conf->name[0])
+        snprintf(conf->name, sizeof conf->name, "%.15s", conf_ip_text(conf->ip).text);
+    return rules_check(conf);
+}
+
+const config_setting_t *conf_setting(const struct conf *conf, const char *name)
+{
+    return config_setting_get_member(config_root_setting(&conf->tree), name);
+}
+
+const config_setting_t *conf_entry(const struct conf *conf, const char *list, unsigned index)
+{
+    const config_setting_t *entries = conf_setting(conf, list);
+
+    return entries ? config_setting_get_elem(entries, index) : NULL;
+}
+
+__attribute__((format(printf, 3, 0))) static void set_error(struct conf *conf, unsigned line,
+                                                            const char *format, va_list arguments)
+{
+    int used = 0;
+
+    if (conf->path && line)
+        used = snprintf(conf->error, sizeof conf->error, "%.1000s:%u: ", conf->path, line);
+    else if (conf->path)
+        used = snprintf(conf->error, sizeof conf->error, "%.1000s: ", conf->path);
+    vsnprintf(conf->error + used, sizeof conf->error - (size_t)used, format, arguments);
+}
+
+bool conf_fail(struct conf *conf, const config_setting_t *where, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    set_error(conf, where ? config_setting_source_line(where) : 0, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool conf_fail_at(struct conf *conf, unsigned line, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    set_error(conf, line, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+unsigned conf_workers(const struct conf *conf)
+{
+    return conf->workers.count ? conf->workers.count : conf->unpinned_workers;
+}
+
+struct phrase conf_ip_text(uint32_t ip)
+{
+    struct phrase phrase = {""};
+
+    phrase_add(&phrase, "%u.%u.%u.%u", ip >> 24, ip >> 16 & 255, ip >> 8 & 255, ip & 255);
+    return phrase;
+}
+
+unsigned conf_find_port(const struct conf *conf, const char *name)
+{
+    unsigned index = 0;
+
+    while (index < conf->port_count && strcmp(conf->ports[index].name, name) != 0)
+        index++;
+    return index;
+}
+
+void conf_to_dataplane(const struct conf *conf, struct dataplane_config *config)
+{
+    *config = (struct dataplane_config){
+        .ip = conf->ip,
+        .udp_port = (uint16_t)conf->udp_port,
+        .workers = conf_workers(conf),
+        .adaptive = conf->mode == CONF_ADAPTIVE,
+        .max_connections = conf->max_connections,
+        .ageing_s = conf->ageing_s,
+        .port_count = conf->port_count,
+        .parent_count = conf->parent_count,
+    };
+    memcpy(config->ports, conf->ports, sizeof config->ports);
+    for (unsigned i = 0; i < conf->parent_count; i++)
+        config->parents[i] = (struct parent_config){
+            .ip = conf->parents[i].ip,
+            .udp_port = (uint16_t)conf->parents[i].udp_port,
+            .port = conf_find_port(conf, conf->parents[i].port),
+        };
+}

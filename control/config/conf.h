@@ -1,0 +1,88 @@
+/* A switch's settings, read from its file or made up by `tribd --local`, and errors that name the file,
+ * the line and the cause. Control thread only. */
+#ifndef CONTROL_CONFIG_CONF_H
+#define CONTROL_CONFIG_CONF_H
+
+#include "control/common/channel.h"
+#include "control/manager/manager.h"
+#include "dataplane/dataplane.h"
+
+#include <libconfig.h>
+#include <sched.h>
+
+enum {
+    CONF_TENANTS = 256,
+    CONF_UDP_PORT_MAX = UINT16_MAX - LIMIT_SHARDS,
+};
+
+#define CONF_POOL_MIN (INT64_C(64) << 10)
+#define CONF_POOL_MAX (INT64_C(256) << 30)
+
+enum conf_mode {
+    CONF_POLL,
+    CONF_ADAPTIVE
+};
+
+struct cpu_list {
+    unsigned count;
+    unsigned cpus[CPU_SETSIZE];
+};
+
+struct conf_parent {
+    uint32_t ip;
+    unsigned udp_port;
+    char port[PORT_NAME_MAX + 1];
+};
+
+struct conf {
+    char name[LIMIT_NAME + 1];
+    uint32_t ip;
+    unsigned udp_port; /* 0: any free range */
+    enum conf_mode mode;
+    struct cpu_list workers;
+    unsigned unpinned_workers; /* how many to run when `workers` is empty */
+    struct cpu_list control_cpus;
+    bool hugepages;
+    size_t pool_bytes;
+    unsigned max_connections;
+    unsigned uplink_timeout_ms;
+    unsigned ageing_s;
+    char control_socket[CHANNEL_PATH_MAX + 1];
+    struct port_config ports[DATAPLANE_PORTS];
+    unsigned port_count;
+    struct conf_parent parents[LIMIT_PARENTS];
+    unsigned parent_count;
+    struct tenant_config tenants[CONF_TENANTS];
+    unsigned tenant_count;
+
+    const char *path; /* NULL if there is no file */
+    config_t tree;    /* kept so that later faults can name their line */
+    char error[2048];
+};
+
+/* With every default filled in. NULL when memory is short. */
+struct conf *conf_create(void);
+void conf_destroy(struct conf *conf);
+
+/* Reads and checks the file without looking at the machine. Keeps `path`. On failure see conf->error. */
+bool conf_load(struct conf *conf, const char *path);
+
+/* A top-level setting, or an entry of a top-level list. NULL if the file does not have it. */
+const config_setting_t *conf_setting(const struct conf *conf, const char *name);
+const config_setting_t *conf_entry(const struct conf *conf, const char *list, unsigned index);
+
+/* Set conf->error to "FILE:LINE: message" and return false. NULL or 0 leaves the line out. */
+bool conf_fail(struct conf *conf, const config_setting_t *where, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+bool conf_fail_at(struct conf *conf, unsigned line, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+unsigned conf_workers(const struct conf *conf);
+struct phrase conf_ip_text(uint32_t ip);
+
+/* The port's index, or port_count if there is none of that name. */
+unsigned conf_find_port(const struct conf *conf, const char *name);
+
+void conf_to_dataplane(const struct conf *conf, struct dataplane_config *config);
+
+#endif

@@ -1,0 +1,11 @@
+/* The checks that span several settings: duplicates, references and what each kind of port needs.
+ * Control thread only. */
+#ifndef CONTROL_CONFIG_RULES_H
+#define CONTROL_CONFIG_RULES_H
+
+#include "control/config/conf.h"
+
+/* Also brings PCI addresses into their full form. */
+bool rules_check(struct conf *conf);
+
+#endif
