@@ -1,1 +1,29 @@
+jansson = dependency('jansson')
 subdir('manager')
+
+common_dep = declare_dependency(
+    link_with: static_library('control-common', 'common/channel.c', 'common/options.c', 'common/text.c',
+                              include_directories: root_include, dependencies: [jansson, threads]),
+    include_directories: root_include, dependencies: [jansson, threads])
+
+display_dep = declare_dependency(sources: files('ctl/display.c'), dependencies: common_dep)
+tribctl = executable('tribctl', 'ctl/main.c', dependencies: display_dep, install: true)
+
+config_deps = [common_dep, dependency('libconfig'), dependency('libdpdk')]
+config_dep = declare_dependency(
+    link_with: static_library('control-config', 'config/conf.c', 'config/machine.c', 'config/rules.c',
+                              'config/screen.c', 'config/settings.c', 'config/source.c', 'config/values.c',
+                              dependencies: config_deps),
+    dependencies: config_deps)
+
+daemon_deps = [config_dep, dependency('libevent_core')]
+daemon_dep = declare_dependency(
+    link_with: static_library('control-daemon', 'daemon/claim.c', 'daemon/daemon.c', 'daemon/eal.c',
+                              'daemon/local.c', 'daemon/loop.c', 'daemon/server.c', 'daemon/show.c',
+                              dependencies: daemon_deps),
+    dependencies: daemon_deps)
+
+if is_variable('dataplane_dep') and is_variable('manager_dep')
+    tribd = executable('tribd', 'daemon/main.c', install: true,
+                       dependencies: [daemon_dep, dataplane_dep, manager_dep, proto_dep])
+endif

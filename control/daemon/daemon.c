@@ -1,0 +1,195 @@
+#include "control/daemon/daemon.h"
+
+#include "control/config/settings.h"
+#include "control/daemon/claim.h"
+#include "control/daemon/eal.h"
+#include "control/daemon/loop.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/random.h>
+
+static sigset_t handled_signals(void)
+{
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD};
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        sigaddset(&set, numbers[i]);
+    return set;
+}
+
+void daemon_block_signals(sigset_t *before)
+{
+    sigset_t set = handled_signals();
+
+    sigprocmask(SIG_BLOCK, &set, before);
+}
+
+bool daemon_stops(const struct signalfd_siginfo *signal)
+{
+    struct sigaction inherited;
+
+    /* A blocked signal arrives even if it is ignored, as nohup has arranged. */
+    if (signal->ssi_signo == SIGHUP)
+        return sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN;
+    return signal->ssi_signo == SIGTERM || signal->ssi_signo == SIGINT || signal->ssi_signo == SIGQUIT;
+}
+
+static bool dataplane_failed(struct conf *conf, const struct dataplane_error *error)
+{
+    return conf_fail(conf, error->port < 0 ? NULL : conf_entry(conf, "ports", (unsigned)error->port), "%s",
+                     error->text);
+}
+
+static bool plan(struct daemon *daemon)
+{
+    struct dataplane_error error = {.port = -1};
+    struct machine machine;
+
+    conf_to_dataplane(daemon->conf, &daemon->dataplane_config);
+    if (!dataplane_check(&daemon->dataplane_config, &daemon->needs, &error))
+        return dataplane_failed(daemon->conf, &error);
+    machine_inspect(&machine);
+    if (!machine_place(&machine, daemon->conf, daemon->needs.memory_bytes, &daemon->placement))
+        return false;
+    if (daemon->placement.warning.text[0])
+        complain("warning: %s", daemon->placement.warning.text);
+    return true;
+}
+
+bool daemon_check(struct conf *conf)
+{
+    struct daemon daemon = {.conf = conf};
+
+    return (plan(&daemon) && claim_check(conf)) || complain("%s", conf->error);
+}
+
+static void post_mail(void *context, unsigned worker, const struct mail *mail)
+{
+    const struct daemon *daemon = context;
+
+    dataplane_post(daemon->dataplane, worker, mail);
+}
+
+static void use_uplinks(void *context, unsigned mask)
+{
+    const struct daemon *daemon = context;
+
+    dataplane_use_uplinks(daemon->dataplane, mask);
+}
+
+static void log_line(void *context, const char *line)
+{
+    const struct daemon *daemon = context;
+
+    if (!daemon->role->quiet)
+        complain("%s", line);
+}
+
+static bool create_manager(struct daemon *daemon)
+{
+    struct conf *conf = daemon->conf;
+    struct manager_config config = {
+        .ip = conf->ip,
+        .udp_port = dataplane_udp_port(daemon->dataplane),
+        .workers = daemon->placement.worker_count,
+        .shards = dataplane_shards(daemon->dataplane),
+        .max_connections = conf->max_connections,
+        .pool_bytes = conf->pool_bytes,
+        .uplink_timeout_ms = conf->uplink_timeout_ms,
+        .parent_count = conf->parent_count,
+        .tenants = conf->tenants,
+        .tenant_count = conf->tenant_count,
+    };
+    struct manager_env env = {
+        .outlet = dataplane_outlet(daemon->dataplane),
+        .context = daemon,
+        .post = post_mail,
+        .allocate = eal_allocate,
+        .release = eal_release,
+        .use_uplinks = use_uplinks,
+        .log = log_line,
+    };
+
+    memcpy(config.name, conf->name, sizeof config.name);
+    for (unsigned i = 0; i < conf->parent_count; i++)
+        config.parents[i] = dataplane_parent(daemon->dataplane, i);
+    if (getrandom(config.seed, sizeof config.seed, 0) != sizeof config.seed)
+        return conf_fail(conf, NULL, "cannot get random bytes from the kernel: %s", strerror(errno));
+    daemon->started = dataplane_now();
+    daemon->manager = manager_create(&config, &env, daemon->started);
+    return daemon->manager || conf_fail(conf, conf_setting(conf, "max_connections"),
+                                        "out of memory for the connections; lower max_connections");
+}
+
+static bool start_parts(struct daemon *daemon)
+{
+    struct dataplane_error error = {.port = -1};
+
+    daemon->dataplane = dataplane_create(&daemon->dataplane_config, &error);
+    if (!daemon->dataplane)
+        return dataplane_failed(daemon->conf, &error);
+    if (!create_manager(daemon))
+        return false;
+    return dataplane_start(daemon->dataplane, &error) || dataplane_failed(daemon->conf, &error);
+}
+
+static bool stop_parts(struct daemon *daemon)
+{
+    if (!daemon->dataplane)
+        return true;
+    dataplane_stop(daemon->dataplane);
+    if (daemon->manager)
+        manager_destroy(daemon->manager);
+    unsigned lost = dataplane_destroy(daemon->dataplane);
+    return !lost || complain("%u packet buffers were never returned, which is a bug in tribd", lost);
+}
+
+static void announce(const struct daemon *daemon)
+{
+    const struct conf *conf = daemon->conf;
+    uint16_t udp_port = dataplane_udp_port(daemon->dataplane);
+    unsigned workers = daemon->placement.worker_count;
+
+    complain("ready: %s at %s:%u, %u port%s, %u worker%s in %s mode, pool %s", conf->name,
+             conf_ip_text(conf->ip).text, udp_port, conf->port_count, conf->port_count == 1 ? "" : "s",
+             workers, workers == 1 ? "" : "s", mode_names[conf->mode], text_size(conf->pool_bytes).text);
+    if (daemon->role->ready)
+        daemon->role->ready(daemon->role->context, udp_port);
+}
+
+static bool serve(struct daemon *daemon, int listener)
+{
+    sigset_t signals = handled_signals();
+    bool eal = eal_start(daemon->conf, &daemon->placement, &daemon->needs, daemon->role->verbose);
+    struct loop *loop = eal && start_parts(daemon) ? loop_create(daemon, listener, &signals) : NULL;
+    bool good = loop || complain("%s", daemon->conf->error);
+
+    eal_release_log(!good);
+    if (loop) {
+        announce(daemon);
+        good = loop_run(loop) || complain("the event loop failed: %s", strerror(errno));
+        loop_destroy(loop);
+    }
+    good &= stop_parts(daemon);
+    if (eal)
+        eal_stop();
+    return good;
+}
+
+bool daemon_run(struct conf *conf, const struct role *role)
+{
+    struct daemon daemon = {.conf = conf, .role = role};
+    struct claim claim;
+
+    daemon_block_signals(NULL);
+    signal(SIGPIPE, SIG_IGN);
+    /* The socket comes first: taking it waits out a killed predecessor, which may still hold the ports. */
+    if (!claim_take(conf, &claim))
+        return complain("%s", conf->error);
+    bool good = plan(&daemon) ? serve(&daemon, claim.fd) : complain("%s", conf->error);
+    claim_release(conf, &claim);
+    return good;
+}

@@ -1,0 +1,43 @@
+/* The life of a switch: checking the machine, starting the parts in order, and stopping them.
+ * Control thread only. */
+#ifndef CONTROL_DAEMON_DAEMON_H
+#define CONTROL_DAEMON_DAEMON_H
+
+#include "control/config/machine.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+
+/* How `tribd -c` and the two forms of `tribd --local` differ. */
+struct role {
+    bool verbose;
+    bool quiet; /* the manager's log is not printed */
+    void *context;
+    void (*ready)(void *context, uint16_t udp_port);                     /* may be NULL */
+    bool (*stops)(void *context, const struct signalfd_siginfo *signal); /* NULL: daemon_stops() */
+};
+
+/* A switch that runs. */
+struct daemon {
+    struct conf *conf;
+    const struct role *role;
+    struct dataplane_config dataplane_config;
+    struct dataplane_needs needs;
+    struct placement placement;
+    struct dataplane *dataplane;
+    struct manager *manager;
+    uint64_t started;
+};
+
+/* Blocks the signals that a role is told of, so that none is lost or cuts a start short. `before` may be
+ * NULL. */
+void daemon_block_signals(sigset_t *before);
+
+/* What a switch of its own does about a signal. */
+bool daemon_stops(const struct signalfd_siginfo *signal);
+
+/* Both print why they fail. */
+bool daemon_check(struct conf *conf);
+bool daemon_run(struct conf *conf, const struct role *role);
+
+#endif

@@ -1,0 +1,147 @@
+#include "control/daemon/eal.h"
+
+#include <pthread.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_log.h>
+#include <rte_malloc.h>
+#include <rte_version.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    ARGUMENTS_MAX = 16 + DATAPLANE_PORTS,
+    HELD_LINES = 6,
+};
+
+/* DPDK's own threads log too. */
+static struct {
+    pthread_mutex_t lock;
+    FILE *stream;
+    bool holding;
+    struct phrase held[HELD_LINES]; /* the latest */
+    unsigned count;
+} dpdk_log = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static ssize_t write_log(void *cookie, const char *text, size_t length)
+{
+    struct phrase line = {""};
+
+    (void)cookie;
+    phrase_add(&line, "%.*s", (int)(length - (length && text[length - 1] == '\n')), text);
+    if (strcasestr(line.text, "runtime dir") || strstr(line.text, "/dev/null/dpdk"))
+        return (ssize_t)length; /* as intended: see eal_start() */
+    pthread_mutex_lock(&dpdk_log.lock);
+    if (dpdk_log.holding)
+        dpdk_log.held[dpdk_log.count++ % HELD_LINES] = line;
+    else
+        complain("DPDK: %s", line.text);
+    pthread_mutex_unlock(&dpdk_log.lock);
+    return (ssize_t)length;
+}
+
+void eal_release_log(bool failed)
+{
+    pthread_mutex_lock(&dpdk_log.lock);
+    unsigned first = dpdk_log.count > HELD_LINES ? dpdk_log.count - HELD_LINES : 0;
+    for (unsigned i = first; failed && i < dpdk_log.count; i++)
+        complain("DPDK: %s", dpdk_log.held[i % HELD_LINES].text);
+    dpdk_log.holding = false;
+    dpdk_log.count = 0;
+    pthread_mutex_unlock(&dpdk_log.lock);
+}
+
+static void write_lcore(FILE *out, unsigned lcore, const cpu_set_t *cpus)
+{
+    char *text = machine_cpu_text(cpus);
+
+    fprintf(out, "%s%u@(%s)", lcore ? "," : "", lcore, text ? text : "");
+    free(text);
+}
+
+/* Space-separated; no argument holds a space. Nothing is shared through files, so any number of
+ * switches can run side by side. */
+static char *derive_arguments(const struct conf *conf, const struct placement *placement,
+                              const struct dataplane_needs *needs, bool verbose)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+
+    if (!out)
+        return NULL;
+    fprintf(out, "tribd --log-level=%s --no-telemetry --main-lcore=0 --lcores=", verbose ? "info" : "error");
+    write_lcore(out, 0, &placement->control);
+    for (unsigned i = 0; i < placement->worker_count; i++)
+        write_lcore(out, i + 1, &placement->workers[i]);
+    fprintf(out, " -m %zu", placement->memory_bytes >> 20);
+    fputs(conf->hugepages ? " --in-memory --single-file-segments" : " --no-huge --no-shconf", out);
+    /* Physical addresses matter only to a NIC, and only hugepages have stable ones. */
+    if (!conf->hugepages || !needs->pci_count)
+        fputs(" --iova-mode=va", out);
+    if (!needs->pci_count)
+        fputs(" --no-pci", out);
+    for (unsigned i = 0; i < needs->pci_count; i++)
+        fprintf(out, " --allow=%s", needs->pci[i]);
+    fclose(out);
+    return text;
+}
+
+static const char *way_out(int cause)
+{
+    if (cause == ENOMEM)
+        return "lower pool, or raise the limits on memory (ulimit -v and -l)";
+    if (cause == EACCES || cause == EPERM)
+        return "run tribd as root, or set hugepages = false;";
+    return "--verbose shows DPDK's whole log";
+}
+
+bool eal_start(struct conf *conf, const struct placement *placement, const struct dataplane_needs *needs,
+               bool verbose)
+{
+    char *text = derive_arguments(conf, placement, needs, verbose);
+    char *arguments[ARGUMENTS_MAX + 1] = {0};
+    int count = 0;
+
+    if (!text)
+        return conf_fail(conf, NULL, "out of memory");
+    if (verbose)
+        complain("EAL arguments: %s", text);
+    for (char *rest = text; rest && count < ARGUMENTS_MAX;)
+        arguments[count++] = strsep(&rest, " ");
+    dpdk_log.holding = !verbose;
+    dpdk_log.stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_log});
+    rte_openlog_stream(dpdk_log.stream);
+    /* The EAL makes a folder that it never uses or removes. It does without if it cannot. */
+    setenv("RUNTIME_DIRECTORY", "/dev/null", 1);
+    int result = rte_eal_init(count, arguments);
+    int cause = rte_errno;
+    free(text);
+    return result >= 0 ||
+           conf_fail(conf, NULL, "DPDK could not start: %s; %s", rte_strerror(cause), way_out(cause));
+}
+
+void eal_stop(void)
+{
+    rte_eal_cleanup();
+    rte_openlog_stream(stderr);
+    if (dpdk_log.stream)
+        fclose(dpdk_log.stream);
+}
+
+void *eal_allocate(void *context, size_t bytes)
+{
+    (void)context;
+    return rte_malloc("pool", bytes, 64);
+}
+
+void eal_release(void *context, void *memory)
+{
+    (void)context;
+    rte_free(memory);
+}
+
+const char *eal_version(void)
+{
+    return rte_version();
+}

@@ -1,0 +1,173 @@
+#include "control/daemon/loop.h"
+
+#include "control/daemon/server.h"
+#include "control/daemon/show.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    EVENT_WORK,
+    EVENT_TIMER,
+    EVENT_SIGNAL,
+    EVENT_COUNT
+};
+
+struct loop {
+    struct daemon *daemon;
+    struct event_base *base;
+    struct event *events[EVENT_COUNT];
+    struct server *server;
+    int signal_fd;
+    uint64_t now;
+    uint64_t armed; /* the timer's deadline */
+};
+
+static void take_datagram(void *context, const struct peer *from, const uint8_t *data, size_t length)
+{
+    const struct loop *loop = context;
+
+    manager_receive(loop->daemon->manager, from, data, length, loop->now);
+}
+
+static void take_mail(void *context, const struct mail *mail)
+{
+    const struct loop *loop = context;
+
+    manager_mail(loop->daemon->manager, mail, loop->now);
+}
+
+static void arm_timer(struct loop *loop, uint64_t deadline)
+{
+    /* Waking early is harmless, and cheaper than moving the timer for every datagram. */
+    if (deadline >= loop->armed)
+        return;
+    uint64_t now = dataplane_now();
+    uint64_t wait_us = deadline > now ? (deadline - now) / MICROSECOND + 1 : 0;
+    struct timeval wait = {.tv_sec = (time_t)(wait_us / 1000000), .tv_usec = (long)(wait_us % 1000000)};
+
+    loop->armed = deadline;
+    evtimer_add(loop->events[EVENT_TIMER], &wait);
+}
+
+static void on_work(evutil_socket_t fd, short what, void *context)
+{
+    struct loop *loop = context;
+    struct dataplane_handlers handlers = {.context = loop, .datagram = take_datagram, .mail = take_mail};
+
+    (void)fd;
+    if (what & EV_TIMEOUT)
+        loop->armed = NEVER;
+    loop->now = dataplane_now();
+    uint64_t dataplane_deadline = dataplane_service(loop->daemon->dataplane, &handlers, loop->now);
+    uint64_t manager_deadline = manager_flush(loop->daemon->manager, loop->now);
+    arm_timer(loop, MIN(dataplane_deadline, manager_deadline));
+}
+
+static void on_signal(evutil_socket_t fd, short what, void *context)
+{
+    const struct loop *loop = context;
+    const struct role *role = loop->daemon->role;
+    struct signalfd_siginfo signal;
+
+    (void)what;
+    if (read(fd, &signal, sizeof signal) != sizeof signal)
+        return;
+    if (role->stops ? role->stops(role->context, &signal) : daemon_stops(&signal))
+        event_base_loopbreak(loop->base);
+}
+
+/* Without these flags libevent rounds to milliseconds and reads a coarse clock. */
+static struct event_base *precise_base(void)
+{
+    struct event_config *config = event_config_new();
+
+    if (!config)
+        return NULL;
+    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME |
+                                      EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+    struct event_base *base = event_base_new_with_config(config);
+    event_config_free(config);
+    return base;
+}
+
+static bool watch(struct loop *loop, unsigned index, int fd, event_callback_fn callback)
+{
+    loop->events[index] = event_new(loop->base, fd, EV_READ | EV_PERSIST, callback, loop);
+    return loop->events[index] && event_add(loop->events[index], NULL) == 0;
+}
+
+static bool open_loop(struct loop *loop, int listener, const sigset_t *signals)
+{
+    loop->signal_fd = signalfd(-1, signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    loop->base = precise_base();
+    if (loop->signal_fd < 0 || !loop->base)
+        return false;
+    loop->events[EVENT_TIMER] = evtimer_new(loop->base, on_work, loop);
+    loop->server = server_create(loop->base, listener, show_answer, loop->daemon);
+    return loop->events[EVENT_TIMER] && loop->server &&
+           watch(loop, EVENT_WORK, dataplane_fd(loop->daemon->dataplane), on_work) &&
+           watch(loop, EVENT_SIGNAL, loop->signal_fd, on_signal);
+}
+
+struct loop *loop_create(struct daemon *daemon, int listener, const sigset_t *signals)
+{
+    struct loop *loop = calloc(1, sizeof *loop);
+
+    if (loop) {
+        loop->daemon = daemon;
+        if (open_loop(loop, listener, signals))
+            return loop;
+    }
+    conf_fail(daemon->conf, NULL, "cannot set up the event loop: %s; check ulimit -n", strerror(errno));
+    if (loop)
+        loop_destroy(loop);
+    return NULL;
+}
+
+void loop_destroy(struct loop *loop)
+{
+    if (loop->server)
+        server_destroy(loop->server);
+    for (unsigned i = 0; i < EVENT_COUNT; i++)
+        if (loop->events[i])
+            event_free(loop->events[i]);
+    if (loop->base)
+        event_base_free(loop->base);
+    if (loop->signal_fd >= 0)
+        close(loop->signal_fd);
+    free(loop);
+}
+
+/* From Linux 6.12 a thread that asks for a short time slice gets its turn sooner when it wakes beside a
+ * busy one. It takes no privilege, and older kernels ignore it. */
+static void ask_for_short_slices(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {
+        .size = sizeof attributes,
+        .policy = SCHED_OTHER,
+        .nice = getpriority(PRIO_PROCESS, 0),
+        .runtime_ns = 100 * MICROSECOND,
+    };
+
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+bool loop_run(struct loop *loop)
+{
+    ask_for_short_slices();
+    on_work(-1, EV_TIMEOUT, loop);
+    return event_base_dispatch(loop->base) == 0;
+}

@@ -1,0 +1,17 @@
+/* The control thread's event loop: it feeds the manager with datagrams, mail and the time, and serves
+ * signals and the control socket. Control thread only. */
+#ifndef CONTROL_DAEMON_LOOP_H
+#define CONTROL_DAEMON_LOOP_H
+
+#include "control/daemon/daemon.h"
+
+struct loop;
+
+/* The signals must be blocked in every thread. On NULL see daemon->conf->error. */
+struct loop *loop_create(struct daemon *daemon, int listener, const sigset_t *signals);
+void loop_destroy(struct loop *loop);
+
+/* Returns true when a signal has stopped it. */
+bool loop_run(struct loop *loop);
+
+#endif

@@ -1,0 +1,17 @@
+/* Answers requests on the control socket without ever waiting for a client. Control thread only. */
+#ifndef CONTROL_DAEMON_SERVER_H
+#define CONTROL_DAEMON_SERVER_H
+
+#include <event2/event.h>
+#include <jansson.h>
+
+/* Returns a new array, or NULL for a request that it does not know. */
+typedef json_t *server_handler(void *context, const char *noun, const char *verb);
+
+struct server;
+
+/* `fd` listens, does not block, and stays the caller's. */
+struct server *server_create(struct event_base *base, int fd, server_handler *handler, void *context);
+void server_destroy(struct server *server);
+
+#endif

@@ -1,0 +1,159 @@
+#include "control/daemon/show.h"
+
+#include "control/config/settings.h"
+#include "control/daemon/daemon.h"
+#include "control/daemon/eal.h"
+#include "proto/reduce.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static void put_number(json_t *row, const char *key, uint64_t number)
+{
+    json_object_set_new(row, key, json_integer((json_int_t)number));
+}
+
+/* The key stays, as null, when there is no text or it is not UTF-8. */
+static void put_text(json_t *row, const char *key, const char *text)
+{
+    json_t *value = text && *text ? json_string(text) : NULL;
+
+    json_object_set_new(row, key, value ? value : json_null());
+}
+
+static json_t *add_row(json_t *rows)
+{
+    json_t *row = json_object();
+
+    return json_array_append_new(rows, row) == 0 ? row : NULL;
+}
+
+static json_t *show_switch(const struct daemon *daemon)
+{
+    const struct conf *conf = daemon->conf;
+    json_t *rows = json_array();
+    json_t *row = add_row(rows);
+    struct mbuf_status pool;
+    uint64_t mbufs = 0;
+    uint64_t in_use = 0;
+
+    for (unsigned i = 0; dataplane_mbuf_status(daemon->dataplane, i, &pool); i++) {
+        mbufs += pool.total;
+        in_use += pool.in_use;
+    }
+    put_text(row, "name", conf->name);
+    put_text(row, "version", TRIB_BUILD_VERSION);
+    put_text(row, "dpdk", eal_version());
+    put_number(row, "pid", (uint64_t)getpid());
+    put_text(row, "address", conf_ip_text(conf->ip).text);
+    put_number(row, "udp_port", dataplane_udp_port(daemon->dataplane));
+    put_text(row, "mode", mode_names[conf->mode]);
+    put_number(row, "workers", daemon->placement.worker_count);
+    put_text(row, "simd", reduce_isa_name(reduce_best_isa()));
+    json_object_set_new(row, "hugepages", json_boolean(conf->hugepages));
+    put_number(row, "pool_bytes", conf->pool_bytes);
+    put_number(row, "uptime_s", (dataplane_now() - daemon->started) / SECOND);
+    put_number(row, "mbufs", mbufs);
+    put_number(row, "mbufs_in_use", in_use);
+    return rows;
+}
+
+static json_t *show_port(const struct daemon *daemon)
+{
+    json_t *rows = json_array();
+    struct port_status port;
+
+    for (unsigned i = 0; dataplane_port_status(daemon->dataplane, i, &port); i++) {
+        json_t *row = add_row(rows);
+
+        put_text(row, "name", port.name);
+        put_text(row, "kind", port.kind);
+        put_text(row, "device", port.device);
+        put_text(row, "link", port.link_up ? "up" : "down");
+        json_object_set_new(row, "uplink", json_boolean(port.uplink));
+        put_number(row, "mtu", port.mtu);
+        put_number(row, "queues", port.queues);
+        put_number(row, "rx_packets", port.rx_packets);
+        put_number(row, "rx_bytes", port.rx_bytes);
+        put_number(row, "rx_missed", port.rx_missed);
+        put_number(row, "tx_packets", port.tx_packets);
+        put_number(row, "tx_bytes", port.tx_bytes);
+        put_number(row, "tx_dropped", port.tx_dropped);
+        put_number(row, "handoffs", port.handoffs);
+        put_text(row, "steering", port.steering);
+        put_text(row, "steering_reason", port.steering_reason);
+    }
+    return rows;
+}
+
+static json_t *show_fdb(const struct daemon *daemon)
+{
+    json_t *rows = json_array();
+    struct fdb_status entry;
+
+    for (uint32_t cursor = 0; dataplane_fdb_status(daemon->dataplane, &cursor, &entry);) {
+        json_t *row = add_row(rows);
+        const uint8_t *mac = entry.mac;
+
+        json_object_set_new(
+            row, "mac",
+            json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2], mac[3], mac[4], mac[5]));
+        put_text(row, "port", entry.port);
+        put_number(row, "age_s", entry.age_s);
+    }
+    return rows;
+}
+
+static json_t *show_drop(const struct daemon *daemon)
+{
+    json_t *rows = json_array();
+    struct drop_status drop;
+
+    for (unsigned i = 0; dataplane_drop_status(daemon->dataplane, i, &drop); i++) {
+        json_t *row = add_row(rows);
+
+        if (drop.wire_reason >= 0)
+            drop.count += manager_drops(daemon->manager, (enum wire_drop)drop.wire_reason);
+        put_text(row, "reason", drop.name);
+        put_number(row, "count", drop.count);
+        put_text(row, "meaning", drop.meaning);
+    }
+    return rows;
+}
+
+static json_t *show_group(const struct daemon *daemon)
+{
+    return manager_show_groups(daemon->manager);
+}
+
+static json_t *show_tree(const struct daemon *daemon)
+{
+    return manager_show_trees(daemon->manager);
+}
+
+static json_t *show_pool(const struct daemon *daemon)
+{
+    return manager_show_pool(daemon->manager);
+}
+
+static json_t *show_connection(const struct daemon *daemon)
+{
+    return manager_show_connections(daemon->manager);
+}
+
+json_t *show_answer(void *context, const char *noun, const char *verb)
+{
+    static const struct {
+        const char *noun;
+        json_t *(*show)(const struct daemon *daemon);
+    } nouns[] = {
+#define X(name, summary) {#name, show_##name},
+        CHANNEL_NOUNS(X)
+#undef X
+    };
+
+    for (size_t i = 0; i < sizeof nouns / sizeof *nouns; i++)
+        if (strcmp(nouns[i].noun, noun) == 0 && strcmp(verb, "show") == 0)
+            return nouns[i].show(context);
+    return NULL;
+}
