@@ -154,6 +154,23 @@ def test_loss_takes_single_datagrams_at_the_stated_rate(source, target, size, bu
     assert sum(number + 1 in lost for number in lost) < len(lost) / 10
 
 
+@pytest.mark.parametrize(("option", "frames"), [("", 100), ("--segment", 4000)])
+@in_lab("--bridge --hosts 2 {option}")
+def test_bursts_cross_whole_unless_segmented(option, frames):
+    run("ping -c 1 h1")
+    run([sys.executable, "-c", LOSS_PROBE, "h0", "h1", 1472, 40, 4000])
+    assert frames <= packets("h1", "rx") < frames + 50
+
+
+def test_hosts_keep_their_offloads_where_the_kernel_allows():
+    ask = [program("trib-lab"), "--hosts", 1, "--", "ethtool", "-k", "eth0"]
+    old_kernel = run(["setarch", "--uname-2.6", *ask]).stdout
+    assert "tx-udp-segmentation: off" in old_kernel
+    for features in (old_kernel, run(ask).stdout):
+        assert "tx-checksumming: on" in features
+        assert "tcp-segmentation-offload: on" in features
+
+
 @in_lab("--bridge --hosts 3")
 def test_mpirun_starts_ranks_on_the_hosts():
     where = "sh -c 'echo $OMPI_COMM_WORLD_RANK $(hostname) ${TRIB_RANK-unset}'"

@@ -1,6 +1,7 @@
 """Builds a topology out of namespaces, veth pairs, qdiscs and nftables rules, and changes its links."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections import defaultdict
@@ -8,12 +9,14 @@ from pathlib import Path
 
 from . import kernel
 from .common import LAB_DIR, LabError
+from .options import Options
 from .topology import Host, Link, Switch, Topology
 
-PACKAGES = {"ip": "iproute2", "tc": "iproute2", "bridge": "iproute2", "nft": "nftables"}
+PACKAGES = {"ip": "iproute2", "tc": "iproute2", "bridge": "iproute2", "nft": "nftables", "ethtool": "ethtool"}
 WIRE = "wire"  # the namespace that lossy links pass through
 BURST_DATAGRAMS = 44  # full datagrams in one 64 KiB burst at MTU 1500
 ODDS = 10**9
+SINGLE_FRAMES = "gso_max_segs 1"
 
 HOST_SYSCTLS = {"ipv6/conf/default/accept_dad": 0, "ipv6/conf/default/router_solicitations": 0}
 # The kernel under a switch must neither speak on the switch's ports nor filter what a bridge forwards.
@@ -25,6 +28,13 @@ SILENT_SYSCTLS = {
     "bridge/bridge-nf-call-ip6tables": 0,
     "bridge/bridge-nf-call-arptables": 0,
 }
+
+
+def _find(tool: str) -> str:
+    program = shutil.which(tool, path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin")
+    if not program:
+        raise LabError(f"{tool} is not installed: install the package {PACKAGES[tool]}")
+    return program
 
 
 class Batch:
@@ -50,14 +60,11 @@ class Batch:
                 )
 
     def _start(self, namespace: str, lines: list[str]) -> "subprocess.Popen[str]":
-        program = shutil.which(self.tool, path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin")
-        if not program:
-            raise LabError(f"{self.tool} is not installed: install the package {PACKAGES[self.tool]}")
         script = LAB_DIR / f"batch.{os.getpid()}.{namespace}"
         script.write_text("\n".join(lines) + "\n")
         with script.open() as source, kernel.visiting(namespace):
             script.unlink()
-            command = [program, "-f" if self.tool == "nft" else "-batch", "-"]
+            command = [_find(self.tool), "-f" if self.tool == "nft" else "-batch", "-"]
             return subprocess.Popen(
                 command, stdin=source, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
             )
@@ -72,7 +79,7 @@ def build(topology: Topology) -> None:
 
     cables, interfaces, tables, shapers, rules = (Batch(tool) for tool in ("ip", "ip", "bridge", "tc", "nft"))
     for link in topology.links:
-        _lay_cable(link, options.loss > 0, cables, interfaces)
+        _lay_cable(link, options, cables, interfaces)
         if options.loss:
             rules.add(WIRE, _loss_rules(link, options.loss / 100))
         if link.rate:
@@ -87,18 +94,35 @@ def build(topology: Topology) -> None:
             _kernel_bridge(switch, served, interfaces)
     for batch in (cables, interfaces, tables, shapers, rules):
         batch.run()
+    if not options.bridge and not _packet_sockets_take_udp_bursts():
+        _split_udp_bursts(topology)
     _publish_names(topology)
+
+
+def _packet_sockets_take_udp_bursts() -> bool:
+    return [int(part) for part in re.findall(r"[0-9]+", os.uname().release)[:2]] >= [6, 2]
+
+
+def _split_udp_bursts(topology: Topology) -> None:
+    for link in topology.links:
+        if isinstance(link.lower, Host) and link.kind in ("linux", "af_packet"):
+            command = [_find("ethtool"), "-K", "eth0", "tx-udp-segmentation", "off"]
+            with kernel.visiting(link.lower.name):
+                result = subprocess.run(command, capture_output=True, text=True)
+            if result.returncode != 0:
+                raise LabError(f"ethtool could not set up {link.lower.name}: {result.stderr.strip()}")
 
 
 def _wire_ends(link: Link) -> list[tuple[str, str]]:
     return [(WIRE, f"end{link.number}-{side}") for side in (0, 1)]
 
 
-def _lay_cable(link: Link, lossy: bool, cables: Batch, interfaces: Batch) -> None:
-    pairs = [(link.ends(), "")]
-    if lossy:
-        pairs = [(list(ends), "") for ends in zip(link.ends(), _wire_ends(link), strict=True)]
-        for path, extra in (("whole", ""), ("split", "gso_max_segs 1")):
+def _lay_cable(link: Link, options: Options, cables: Batch, interfaces: Batch) -> None:
+    batching = SINGLE_FRAMES if options.segment else ""
+    pairs = [(link.ends(), batching)]
+    if options.loss:
+        pairs = [(list(ends), batching) for ends in zip(link.ends(), _wire_ends(link), strict=True)]
+        for path, extra in (("whole", ""), ("split", SINGLE_FRAMES)):
             pairs.append(([(WIRE, f"{path}{link.number}-{side}") for side in (0, 1)], extra))
     for ends, extra in pairs:
         # The kernel takes up to a second to notice carrier on a veth whose peer has the same index.

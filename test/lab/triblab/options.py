@@ -22,6 +22,7 @@ class Options:
     rate: int | None = None
     uplink_rate: int | None = None
     loss: float = 0
+    segment: bool = False
     bridge: bool = False
     workers: list[int] = field(default_factory=lambda: [1])
     mode: str = "adaptive"
@@ -87,6 +88,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--rate", type=rate, help="shape every link in both directions, such as 500mbit")
     add("--uplink-rate", type=rate, metavar="RATE", help="another rate for the links between switches")
     add("--loss", type=percent, metavar="PERCENT", help="wire packets lost on every link, each way")
+    add("--segment", action="store_true", help="split bursts into single frames, as a real wire does")
     add("--bridge", action="store_true", help="put Linux bridges where the switches would be")
 
     add = parser.add_argument_group("switches").add_argument
