@@ -1,0 +1,67 @@
+"""The benchmark harness: its arithmetic, and that its parts fit together. No speed is asserted."""
+
+import json
+import sys
+
+import pytest
+
+from harness import ROOT, run
+from tribbench import report
+from tribbench.case import BenchError, Case, Ratio, measure
+from tribbench.probes import OpenMpi, Workload, ceiling_gbps, tributary
+from tribbench.scenarios import completed_by
+
+
+def bench(*words, **how):
+    return run([sys.executable, "-m", "tribbench", *words], env={"PYTHONPATH": f"{ROOT}/test/bench"}, **how)
+
+
+def test_runs_alternate_and_medians_meet_or_miss_their_floors():
+    values = iter([9.0, 1.0, 2.0, 4.0, 3.0, 2.0])
+    ratios = [
+        Ratio("high", "a", "b", at_least=1.5),
+        Ratio("low", "a", 4.0, at_most=0.5),
+        Ratio("x", "b", "a"),
+    ]
+    outcome = measure(Case("c", "t", [lambda: {"a": next(values)}, lambda: {"b": next(values)}], ratios), 3)
+    assert [(f.median, f.min, f.max) for f in outcome.figures] == [(3, 2, 9), (2, 1, 4)]
+    assert [(v.value, v.met) for v in outcome.ratios] == [(1.5, True), (0.75, False), (2 / 3, None)]
+    assert not outcome.passed()
+    assert "at most 0.5: MISSED" in report.text(outcome)
+
+
+def test_the_ceiling_leaves_out_headers():
+    assert ceiling_gbps(500, 1500) == pytest.approx(0.47556, abs=1e-5)
+    assert ceiling_gbps(500, 9000) == pytest.approx(0.49589, abs=1e-5)
+
+
+def test_a_job_must_span_the_measured_interval():
+    assert completed_by([1.0, 2.0, 6.0], 3.0) == 2.25
+    for outside in (0.5, 6.5):
+        with pytest.raises(BenchError):
+            completed_by([1.0, 2.0, 6.0], outside)
+
+
+def test_both_sides_can_be_measured():
+    work, notes = Workload("--hosts 2 --rate 1gbit", 8, iterations=3), {}
+    outcome = measure(Case("c", "t", [tributary(work, ""), OpenMpi(work, notes)], notes=notes), 1)
+    assert outcome.error is None
+    assert [figure.name for figure in outcome.figures if figure.median > 0] == ["Tributary us", "Open MPI us"]
+    assert "Open MPI's algorithm" in notes
+
+
+def test_a_scenario_runs_and_is_saved_as_json(tmp_path):
+    result = bench("fabric", "--case", "restart", "--runs", 1, "--json", "--output", tmp_path / "out")
+    assert result.stdout == (tmp_path / "out").read_text()
+    figures = {
+        figure["name"]: figure["median"] for figure in json.loads(result.stdout)["cases"][0]["figures"]
+    }
+    assert figures.keys() == {"pause ms", "kill and start ms"}
+    assert min(figures.values()) > 0
+
+
+def test_a_case_that_fails_is_reported(tmp_path):
+    result = bench("--case", "latency", "--switch-options=--workers 0", "--output", tmp_path / "o", status=1)
+    assert "FAILED" in result.stdout
+    assert "from 1 to 16" in result.stdout
+    assert "choose from tree" in bench("fabric", "--case", "latency", status=2).stderr
