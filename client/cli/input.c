@@ -110,6 +110,19 @@ static char *tidy(char *word)
     return word;
 }
 
+/* Takes the number out of a spreadsheet's cell: a comma may follow it, and quotes may enclose it. */
+static char *unwrap(char *word)
+{
+    size_t length = strlen(word);
+
+    if (length > 1 && word[length - 1] == ',')
+        word[--length] = '\0';
+    if (length <= 2 || word[0] != '"' || word[length - 1] != '"')
+        return word;
+    word[length - 1] = '\0';
+    return word + 1;
+}
+
 static int refuse(const struct reader *reader, const char *word, const char *cause, const char *type)
 {
     size_t shown = strnlen(word, SHOWN_BYTES);
@@ -135,7 +148,8 @@ static bool make_room(struct numbers *numbers)
 
 static int end_word(struct reader *reader, struct numbers *numbers)
 {
-    const char *word = reader->length ? tidy(reader->word) : "", *type = trib_type_name(numbers->type);
+    const char *word = reader->length ? unwrap(tidy(reader->word)) : "",
+               *type = trib_type_name(numbers->type);
 
     reader->length = 0;
     if (*word == '\0')

@@ -116,9 +116,10 @@ static bool try_digits(double value, bool single, int digits, char text[NUMBER_T
         return true;
     if (fabs(frexp(value, &exponent)) != 0.5)
         return false;
+    snprintf(text, NUMBER_TEXT_BYTES, "%#.*g", digits, value); /* keeps a last digit that is zero */
 
     char *last = text + strcspn(text, "e") - 1;
-    return ++*last <= '9' && reads_back(text, single, value);
+    return *last != '.' && ++*last <= '9' && reads_back(text, single, value);
 }
 
 static void format_float(double value, bool single, char text[NUMBER_TEXT_BYTES])

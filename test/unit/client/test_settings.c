@@ -88,8 +88,9 @@ START_TEST(options_beat_environment_beats_file)
 {
     trib_client_options options = TRIB_CLIENT_OPTIONS_INIT;
 
-    write_file("a.conf",
-               "\xef\xbb\xbf# ours\r\n\r\n Switch = \"127.0.0.2:9\"; # here\r\ntenant=f\rtimeout = .75");
+    write_file(
+        "a.conf",
+        "\xef\xbb\xbf# ours\r\n\r\n Switch = \"127.0.0.2:9\"; # here\r\ntenant=f\rtimeout =\xc2\xa0.75");
     environment("TRIB_CONFIG=a.conf");
     ck_assert_uint_eq(client_with(&options).ip, 0x7f000002);
     ck_assert_uint_eq(client_with(&options).udp_port, 9);
