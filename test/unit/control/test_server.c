@@ -93,8 +93,8 @@ START_TEST(a_request_may_come_in_parts)
     ck_assert_str_eq(read_reply(fd), "{\"result\":[\"x\"]}\n");
 }
 
-static const char *const garbage[] = {"\n",         "port show\n",     "[]\n", "{\"noun\":1,\"verb\":2}\n",
-                                      "\xff\xfe\n", REQUEST("unknown")};
+static const char *const garbage[] = {"\n",         "port show\n",       "[]\n", "{\"noun\":1,\"verb\":2}\n",
+                                      "\xff\xfe\n", (REQUEST("unknown"))};
 
 START_TEST(garbage_gets_an_error)
 {
