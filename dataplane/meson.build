@@ -1,1 +1,16 @@
 subdir('engine')
+
+# pkg-config lists no drivers. These two are called directly; the EAL loads the others as plugins.
+dpdk_dep = declare_dependency(dependencies: [dependency('libdpdk', version: '>= 22.11', include_type: 'system'),
+                                             cc.find_library('rte_bus_vdev'), cc.find_library('rte_net_ring')])
+
+# Without an engine, so that tests can put their own host behind it.
+dataplane_lib = static_library('dataplane',
+    'dataplane.c', 'error.c', 'idle.c', 'input.c', 'service.c', 'status.c', 'worker.c',
+    'bridge/bridge.c', 'bridge/fdb.c', 'bridge/local.c',
+    'port/af_packet.c', 'port/checksum.c', 'port/ethdev.c', 'port/ethdev_send.c', 'port/frame.c',
+    'port/interface.c', 'port/linux.c', 'port/offload.c', 'port/packet.c', 'port/pcap.c', 'port/pci.c',
+    'port/port.c', 'port/ring.c', 'port/share.c', 'port/sockets.c', 'port/steer.c', 'port/tap.c', 'port/udp.c',
+    include_directories: root_include, dependencies: dpdk_dep)
+dataplane_dep = declare_dependency(link_with: dataplane_lib, include_directories: root_include,
+                                   dependencies: [dpdk_dep, get_variable('engine_dep', [])])

@@ -1,0 +1,36 @@
+/* Which ports a frame leaves by. The uplinks are one logical port, so a fabric needs no spanning tree.
+ * The control thread writes a struct bridge, and every worker reads it. Sets of ports are bit masks. */
+#ifndef DATAPLANE_BRIDGE_BRIDGE_H
+#define DATAPLANE_BRIDGE_BRIDGE_H
+
+#include "dataplane/bridge/fdb.h"
+
+struct bridge {
+    struct fdb fdb;
+    const struct dataplane_config *config;
+    uint64_t members; /* the ports that bridge */
+    uint64_t uplinks;
+    _Atomic uint64_t links_up;
+    atomic_uint usable_parents;
+};
+
+/* Leaves the database alone. */
+void bridge_init(struct bridge *bridge, const struct dataplane_config *config, uint64_t members);
+
+static inline bool bridge_is_uplink(const struct bridge *bridge, unsigned port)
+{
+    return bridge->uplinks >> port & 1;
+}
+
+/* What the database calls a port. */
+static inline unsigned bridge_logical_port(const struct bridge *bridge, unsigned port)
+{
+    return bridge_is_uplink(bridge, port) ? FDB_UPLINKS : port;
+}
+
+/* The parent that has this address, or NULL. */
+const struct parent_config *bridge_parent(const struct bridge *bridge, uint32_t ip);
+
+uint64_t bridge_route(const struct bridge *bridge, unsigned arrival, uint64_t source, uint64_t destination);
+
+#endif

@@ -1,0 +1,300 @@
+/* Decides what becomes of each received frame: bridged, answered, or passed to a host or the control thread.
+ */
+#include "dataplane/bridge/local.h"
+#include "dataplane/state.h"
+#include "proto/wire.h"
+
+#define SOURCE_CACHE_LIFE (100 * MILLISECOND)
+#define LINK_LOCAL_GROUP UINT64_C(0x0180C2000000)
+
+static void drop(struct worker *worker, struct rte_mbuf *frame, enum frame_drop reason)
+{
+    counter_add(&worker->set.drops[reason], 1);
+    rte_pktmbuf_free(frame);
+}
+
+static void deliver_datagrams(struct worker *worker)
+{
+    struct intake *intake = &worker->intake;
+
+    /* Mail that was posted before a datagram was sent must reach the host before the answer does. */
+    worker_read_mail(worker);
+    host_receive(worker->host, intake->datagrams, intake->datagram_count, worker->now);
+    intake->datagram_count = 0;
+}
+
+void input_deliver(struct worker *worker)
+{
+    struct intake *intake = &worker->intake;
+
+    if (intake->datagram_count)
+        deliver_datagrams(worker);
+    rte_pktmbuf_free_bulk(intake->frames, intake->frame_count);
+    intake->frame_count = 0;
+}
+
+static inline void add_datagram(struct worker *worker, const struct packet *packet, unsigned shard,
+                                unsigned offset, unsigned length)
+{
+    struct intake *intake = &worker->intake;
+
+    intake->datagrams[intake->datagram_count++] = (struct incoming){
+        .data = packet->transport + offset,
+        .ip = load32(packet->ip + IP4_SOURCE),
+        .udp_port = load16(packet->transport),
+        .length = (uint16_t)length,
+        .shard = (uint8_t)shard,
+        .congested = (packet->ip[IP4_TOS] & ECN_CONGESTED) == ECN_CONGESTED,
+    };
+    if (unlikely(intake->datagram_count == INCOMING_MAX))
+        deliver_datagrams(worker);
+}
+
+static inline void gather(struct worker *worker, struct rte_mbuf *frame, const struct packet *packet,
+                          unsigned shard)
+{
+    const struct offload *batch = frame_batch(frame);
+    unsigned offset = UDP_SIZE;
+
+    for (; batch && packet->length - offset > batch->segment_size; offset += batch->segment_size)
+        add_datagram(worker, packet, shard, offset, batch->segment_size);
+    add_datagram(worker, packet, shard, offset, packet->length - offset);
+    worker->intake.frames[worker->intake.frame_count++] = frame;
+}
+
+static enum frame_drop notify_control(struct queue *queue, struct worker *worker, struct rte_mbuf *frame,
+                                      struct packet packet)
+{
+    struct notice notice = {
+        .frame = frame,
+        .port = (uint16_t)queue->port->index,
+        .payload_start = (uint16_t)(packet.transport + UDP_SIZE - frame_data(frame)),
+        .payload_size = packet.length - UDP_SIZE,
+    };
+
+    worker->bells_due |= BELL_CONTROL;
+    return rte_ring_sp_enqueue_elem(worker->notices, &notice, sizeof notice) == 0 ? DROP_NONE
+                                                                                  : DROP_CONTROL_FULL;
+}
+
+static enum frame_drop hand_over(struct queue *queue, struct worker *worker, struct rte_mbuf *frame,
+                                 unsigned owner)
+{
+    unsigned datagrams = frame_batch(frame) ? frame_batch(frame)->segments : 1;
+
+    if (!worker_pass(worker, owner, (struct parcel){frame, queue->port->index, PARCEL_RECEIVED}))
+        return DROP_HANDOFF_FULL;
+    counter_add(&queue->handoffs, datagrams);
+    return DROP_NONE;
+}
+
+/* From here to input_frame(), DROP_NONE means that the frame has been taken over. */
+static inline enum frame_drop take_udp(struct queue *queue, struct worker *worker, struct rte_mbuf *frame,
+                                       const struct packet *packet)
+{
+    const struct dataplane *dataplane = worker->dataplane;
+
+    if (unlikely(packet->length < UDP_SIZE))
+        return DROP_UDP_LENGTH;
+
+    unsigned udp_port = load16(packet->transport + UDP_DESTINATION);
+    unsigned shard = udp_port - dataplane->config.udp_port - 1;
+    bool is_data = shard < dataplane->shards;
+
+    /* The owner verifies the checksum, which brings the payload into the right cache. */
+    if (is_data && dataplane->shard_owners[shard] != worker->index)
+        return hand_over(queue, worker, frame, dataplane->shard_owners[shard]);
+
+    enum frame_drop verdict = local_check_udp(frame, packet);
+    if (unlikely(verdict != DROP_NONE))
+        return verdict;
+    if (unlikely(!is_data))
+        return udp_port == dataplane->config.udp_port ? notify_control(queue, worker, frame, *packet)
+                                                      : DROP_UDP_PORT;
+    gather(worker, frame, packet, shard);
+    return DROP_NONE;
+}
+
+static enum frame_drop take_other_ip(struct queue *queue, struct rte_mbuf *frame, struct packet packet)
+{
+    if (packet.ip[IP4_PROTOCOL] != IPPROTO_ICMP)
+        return DROP_IP_PROTOCOL;
+    if (!local_answer_ping(frame, &packet))
+        return DROP_ICMP;
+    queue_forward(queue, frame);
+    return DROP_NONE;
+}
+
+static __rte_always_inline enum frame_drop take_ip(struct queue *queue, struct worker *worker,
+                                                   struct rte_mbuf *frame)
+{
+    struct packet packet;
+    enum frame_drop verdict = local_parse_ip(frame, &packet);
+
+    if (unlikely(verdict != DROP_NONE))
+        return verdict;
+    if (unlikely(load32(packet.ip + IP4_DESTINATION) != worker->dataplane->config.ip))
+        return DROP_IP_ADDRESS;
+    return likely(packet.ip[IP4_PROTOCOL] == IPPROTO_UDP) ? take_udp(queue, worker, frame, &packet)
+                                                          : take_other_ip(queue, frame, packet);
+}
+
+static bool from_below(const struct bridge *bridge, const struct queue *queue)
+{
+    return bridge->uplinks && !bridge_is_uplink(bridge, queue->port->index);
+}
+
+/* A broadcast climbs only one uplink, so a switch speaks for its parents. That also holds while they are
+ * down. */
+static bool answer_arp(struct queue *queue, struct worker *worker, struct rte_mbuf *frame)
+{
+    const struct dataplane *dataplane = worker->dataplane;
+    uint32_t wanted;
+
+    if (!local_arp_request(frame, &wanted))
+        return false;
+    if (wanted != dataplane->config.ip &&
+        !(from_below(&dataplane->bridge, queue) && bridge_parent(&dataplane->bridge, wanted)))
+        return false;
+    local_answer_arp(frame, dataplane->config.ip);
+    queue_forward(queue, frame);
+    return true;
+}
+
+static bool seeks_leaf(const struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
+{
+    return !frame_batch(frame) && local_parse_ip(frame, packet) == DROP_NONE &&
+           packet->ip[IP4_PROTOCOL] == IPPROTO_UDP && packet->length >= UDP_SIZE &&
+           load16(packet->transport + UDP_DESTINATION) == worker->dataplane->config.udp_port &&
+           wire_seeks_leaf(packet->transport + UDP_SIZE, packet->length - UDP_SIZE) &&
+           local_check_udp(frame, packet) == DROP_NONE;
+}
+
+static enum frame_drop forward(struct queue *queue, struct worker *worker, struct rte_mbuf *frame)
+{
+    const uint8_t *data = frame_data(frame);
+    uint64_t destination = load_mac(data);
+
+    /* The first address of the block is the spanning tree's, which must pass for other bridges to see loops.
+     */
+    if (destination > LINK_LOCAL_GROUP && destination <= LINK_LOCAL_GROUP + 15)
+        return DROP_LINK_LOCAL;
+
+    uint64_t ports = bridge_route(&worker->dataplane->bridge, queue->port->index, load_mac(data + ETH_SOURCE),
+                                  destination);
+    if (!ports)
+        return DROP_FILTERED;
+    rte_mbuf_refcnt_update(frame, (int16_t)(__builtin_popcountll(ports) - 1));
+    for (; ports; ports &= ports - 1)
+        queue_forward(&worker->queues[__builtin_ctzll(ports)], frame);
+    return DROP_NONE;
+}
+
+/* Everything but IPv4 for the switch's own MAC address. */
+static __rte_noinline enum frame_drop take_other(struct queue *queue, struct worker *worker,
+                                                 struct rte_mbuf *frame, bool ours)
+{
+    uint16_t type = load16(frame_data(frame) + ETH_TYPE);
+    struct packet packet;
+
+    if (type == TYPE_ARP && answer_arp(queue, worker, frame))
+        return DROP_NONE;
+    if (ours)
+        return type == TYPE_ARP ? DROP_ARP : DROP_ETHERTYPE;
+    if (type == TYPE_IPV4 && from_below(&worker->dataplane->bridge, queue) &&
+        seeks_leaf(worker, frame, &packet))
+        return notify_control(queue, worker, frame, packet);
+    return forward(queue, worker, frame);
+}
+
+static void renew_source_cache(struct worker *worker)
+{
+    struct source_cache *cache = &worker->sources;
+    uint64_t changes = counter_get(&worker->dataplane->bridge.fdb.changes);
+
+    if (worker->now < cache->expiry && changes == cache->fdb_changes)
+        return;
+    memset(cache->keys, 0xFF, sizeof cache->keys);
+    cache->expiry = worker->now + SOURCE_CACHE_LIFE;
+    cache->fdb_changes = changes;
+}
+
+static __rte_noinline bool note_new_source(struct queue *queue, struct worker *worker, uint64_t source)
+{
+    const struct bridge *bridge = &worker->dataplane->bridge;
+    unsigned port = bridge_logical_port(bridge, queue->port->index);
+
+    if (!queue->port->bridges)
+        return true;
+    if (source == 0 || mac_is_group(source) || source == mac_of_switch(bridge->config->ip))
+        return false;
+    if (!fdb_refresh(&bridge->fdb, source, port, worker->now)) {
+        uint64_t sighting = (uint64_t)port << SIGHTING_PORT_SHIFT | source;
+
+        /* If the ring is full, a later frame tries again. */
+        rte_ring_sp_enqueue_elem(worker->sightings, &sighting, sizeof sighting);
+        worker->bells_due |= BELL_CONTROL;
+    }
+    return true;
+}
+
+/* False if no station can have this address. */
+static inline bool note_source(struct queue *queue, struct worker *worker, uint64_t source)
+{
+    uint64_t *slot = &worker->sources.keys[source * UINT64_C(0x9E3779B97F4A7C15) >> (64 - SOURCE_CACHE_BITS)];
+    uint64_t key = (uint64_t)queue->port->index << SIGHTING_PORT_SHIFT | source;
+
+    if (likely(*slot == key))
+        return true;
+    if (!note_new_source(queue, worker, source))
+        return false;
+    *slot = key;
+    return true;
+}
+
+static inline enum frame_drop input_frame(struct queue *queue, struct worker *worker, struct rte_mbuf *frame)
+{
+    const uint8_t *data = frame_data(frame);
+
+    if (unlikely(frame->pkt_len < ETH_SIZE))
+        return DROP_RUNT;
+    if (unlikely(frame->pkt_len > queue->port->mtu + ETH_SIZE_MAX) && !frame_batch(frame))
+        return DROP_OVERSIZE;
+    if (unlikely(!note_source(queue, worker, load_mac(data + ETH_SOURCE))))
+        return DROP_SOURCE;
+
+    bool ours = load_mac(data) == mac_of_switch(worker->dataplane->config.ip);
+    return ours && load16(data + ETH_TYPE) == TYPE_IPV4 ? take_ip(queue, worker, frame)
+                                                        : take_other(queue, worker, frame, ours);
+}
+
+void input_frames(struct worker *worker, struct queue *queue, struct rte_mbuf **frames, unsigned count)
+{
+    struct traffic traffic = {0};
+
+    /* The headers, the protocol's own included, span two cache lines. */
+    for (unsigned i = 0; i < count; i++) {
+        rte_prefetch0(frame_data(frames[i]));
+        rte_prefetch0(frame_data(frames[i]) + RTE_CACHE_LINE_SIZE);
+        traffic_add(&traffic, frames[i]);
+    }
+    counter_add(&queue->rx_packets, traffic.packets);
+    counter_add(&queue->rx_bytes, traffic.bytes);
+
+    renew_source_cache(worker);
+    for (unsigned i = 0; i < count; i++) {
+        enum frame_drop verdict = input_frame(queue, worker, frames[i]);
+
+        if (unlikely(verdict != DROP_NONE))
+            drop(worker, frames[i], verdict);
+    }
+    input_deliver(worker);
+}
+
+void input_handed_over(struct worker *worker, struct rte_mbuf *frame, unsigned port)
+{
+    enum frame_drop verdict = take_ip(&worker->queues[port], worker, frame);
+
+    if (verdict != DROP_NONE)
+        drop(worker, frame, verdict);
+}

@@ -1,0 +1,30 @@
+/* What the kinds that stand on kernel sockets share: options, buffer sizes and bursts as I/O vectors.
+ * Options are for the control thread, vectors for any. */
+#ifndef DATAPLANE_PORT_SOCKETS_H
+#define DATAPLANE_PORT_SOCKETS_H
+
+#include "proto/io.h"
+
+#include <stddef.h>
+#include <sys/socket.h>
+
+enum {
+    SOCKET_BUFFER_WANTED = 4 << 20
+};
+
+bool socket_set(int fd, int level, int option, int value);
+
+/* Asks for SOCKET_BUFFER_WANTED, or $TRIB_SOCKET_BUFFER, of SO_RCVBUF or SO_SNDBUF. Returns what was granted.
+ */
+unsigned socket_grow(int fd, int option);
+
+/* False if $TRIB_OFFLOAD is 0. */
+bool socket_may_batch(void);
+
+/* For descriptors in zeroed state, where 0 stands for none. */
+void socket_close(int fd);
+
+/* Fills in at most two vectors for each datagram, and returns how many. */
+size_t socket_gather(struct iovec *vectors, const struct outgoing *burst, unsigned count);
+
+#endif

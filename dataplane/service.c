@@ -1,0 +1,186 @@
+/* The control thread's ends of the rings, and its periodic work for the bridge. */
+#include "dataplane/state.h"
+
+#include <stdlib.h>
+
+#define SWEEP_INTERVAL (200 * MILLISECOND)
+#define BACKLOG_RETRY (200 * MICROSECOND)
+
+enum {
+    SERVICE_BUDGET =
+        256 /* items from one ring in one call, so that a flood cannot starve timers and tribctl */
+};
+
+static enum frame_drop send_datagram(struct dataplane *dataplane, struct worker *worker,
+                                     const struct peer *to, const struct outgoing *datagram)
+{
+    struct rte_mbuf *message = frame_new(&dataplane->pools, sizeof *to + WIRE_HEADER_SIZE + datagram->length);
+
+    if (!message)
+        return DROP_NO_MBUF;
+    memcpy(frame_data(message), to, sizeof *to);
+    memcpy(frame_data(message) + sizeof *to, datagram->header, WIRE_HEADER_SIZE);
+    if (datagram->length)
+        memcpy(frame_data(message) + sizeof *to + WIRE_HEADER_SIZE, datagram->payload, datagram->length);
+
+    struct parcel parcel = {message, to->port, PARCEL_SEND};
+    if (rte_ring_sp_enqueue_elem(worker->parcels[worker->index], &parcel, sizeof parcel) == 0)
+        return DROP_NONE;
+    rte_pktmbuf_free(message);
+    return DROP_HANDOFF_FULL;
+}
+
+static void send_burst(struct outlet *outlet, const struct peer *to, const struct outgoing *burst,
+                       unsigned count)
+{
+    struct dataplane *dataplane = container_of(outlet, struct dataplane, outlet);
+    struct worker *worker = dataplane->workers[port_home(&dataplane->ports[to->port])];
+
+    for (unsigned i = 0; i < count; i++) {
+        enum frame_drop verdict = send_datagram(dataplane, worker, to, &burst[i]);
+
+        if (verdict != DROP_NONE)
+            dataplane->drops[verdict]++;
+    }
+    doorbell_ring(&worker->bell);
+}
+
+void service_init(struct dataplane *dataplane)
+{
+    dataplane->outlet.send = send_burst;
+    doorbell_arm(&dataplane->bell);
+}
+
+struct outlet *dataplane_outlet(struct dataplane *dataplane)
+{
+    return &dataplane->outlet;
+}
+
+static void backlog_append(struct backlog *backlog, const struct mail *mail)
+{
+    if (backlog->end == backlog->capacity) {
+        backlog->capacity = backlog->capacity ? 2 * backlog->capacity : RING_MAIL;
+
+        struct mail *items = reallocarray(backlog->items, backlog->capacity, sizeof *items);
+        if (!items) /* lost mail would corrupt groups, whereas jobs survive a restart */
+            rte_panic("out of memory for a worker's mail\n");
+        backlog->items = items;
+    }
+    backlog->items[backlog->end++] = *mail;
+}
+
+/* Returns whether mail is left. */
+static bool backlog_push(struct backlog *backlog, struct worker *worker)
+{
+    if (backlog->end == 0)
+        return false;
+    backlog->first +=
+        rte_ring_sp_enqueue_burst_elem(worker->mail_in, backlog->items + backlog->first, sizeof(struct mail),
+                                       (unsigned)(backlog->end - backlog->first), NULL);
+    doorbell_ring(&worker->bell);
+    if (backlog->first == backlog->end)
+        backlog->first = backlog->end = 0;
+    return backlog->end > 0;
+}
+
+void dataplane_post(struct dataplane *dataplane, unsigned worker, const struct mail *mail)
+{
+    backlog_append(&dataplane->backlogs[worker], mail);
+    /* The caller's deadline for dataplane_service() does not allow for a backlog yet. */
+    if (backlog_push(&dataplane->backlogs[worker], dataplane->workers[worker]))
+        doorbell_ring(&dataplane->bell);
+}
+
+void dataplane_use_uplinks(struct dataplane *dataplane, unsigned mask)
+{
+    dataplane->bridge.usable_parents = mask;
+}
+
+int dataplane_fd(const struct dataplane *dataplane)
+{
+    return dataplane->bell.fd;
+}
+
+static void open_notice(const struct dataplane *dataplane, const struct notice *notice,
+                        const struct dataplane_handlers *handlers)
+{
+    const uint8_t *data = frame_data(notice->frame), *payload = data + notice->payload_start;
+    const struct offload *batch = frame_batch(notice->frame);
+    size_t left = notice->payload_size;
+    struct peer from = {
+        .ip = load32(data + ETH_SIZE + IP4_SOURCE),
+        .udp_port = load16(payload - UDP_SIZE),
+        .mtu = (uint16_t)dataplane->ports[notice->port].mtu,
+        .local_udp_port = dataplane->config.udp_port,
+        .port = notice->port,
+    };
+
+    memcpy(from.mac, data + ETH_SOURCE, MAC_SIZE);
+    for (; batch && left > batch->segment_size; left -= batch->segment_size, payload += batch->segment_size)
+        handlers->datagram(handlers->context, &from, payload, batch->segment_size);
+    handlers->datagram(handlers->context, &from, payload, left);
+    rte_pktmbuf_free(notice->frame);
+}
+
+static void serve_worker(struct dataplane *dataplane, struct worker *worker,
+                         const struct dataplane_handlers *handlers, uint64_t now)
+{
+    uint64_t sighting;
+    struct mail mail;
+    struct notice notice;
+
+    for (unsigned i = 0;
+         i < SERVICE_BUDGET && rte_ring_sc_dequeue_elem(worker->sightings, &sighting, sizeof sighting) == 0;
+         i++)
+        fdb_learn(&dataplane->bridge.fdb, sighting & RTE_LEN2MASK(SIGHTING_PORT_SHIFT, uint64_t),
+                  (unsigned)(sighting >> SIGHTING_PORT_SHIFT), now);
+    for (unsigned i = 0;
+         i < SERVICE_BUDGET && rte_ring_sc_dequeue_elem(worker->mail_out, &mail, sizeof mail) == 0; i++)
+        handlers->mail(handlers->context, &mail);
+    for (unsigned i = 0;
+         i < SERVICE_BUDGET && rte_ring_sc_dequeue_elem(worker->notices, &notice, sizeof notice) == 0; i++)
+        open_notice(dataplane, &notice, handlers);
+}
+
+static bool has_work(const struct dataplane *dataplane)
+{
+    for (unsigned i = 0; i < dataplane->config.workers; i++) {
+        const struct worker *worker = dataplane->workers[i];
+
+        if (!rte_ring_empty(worker->sightings) || !rte_ring_empty(worker->mail_out) ||
+            !rte_ring_empty(worker->notices))
+            return true;
+    }
+    return false;
+}
+
+static void sweep(struct dataplane *dataplane, uint64_t now)
+{
+    uint64_t life = dataplane->config.ageing_s * SECOND, up = 0;
+
+    for (unsigned i = 0; i < dataplane->config.port_count; i++)
+        up |= (uint64_t)port_link_up(&dataplane->ports[i]) << i;
+    dataplane->bridge.links_up = up;
+    fdb_expire(&dataplane->bridge.fdb, life && now > life ? now - life : 0, ~up);
+    dataplane->next_sweep = now + SWEEP_INTERVAL;
+}
+
+uint64_t dataplane_service(struct dataplane *dataplane, const struct dataplane_handlers *handlers,
+                           uint64_t now)
+{
+    bool backlogged = false;
+
+    doorbell_disarm(&dataplane->bell);
+    doorbell_silence(&dataplane->bell);
+    for (unsigned i = 0; i < dataplane->config.workers; i++)
+        serve_worker(dataplane, dataplane->workers[i], handlers, now);
+    for (unsigned i = 0; i < dataplane->config.workers; i++)
+        backlogged |= backlog_push(&dataplane->backlogs[i], dataplane->workers[i]);
+    if (now >= dataplane->next_sweep)
+        sweep(dataplane, now);
+
+    doorbell_arm(&dataplane->bell);
+    if (has_work(dataplane))
+        doorbell_ring(&dataplane->bell);
+    return backlogged ? now + BACKLOG_RETRY : dataplane->next_sweep;
+}
