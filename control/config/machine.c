@@ -5,9 +5,11 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #define MEBIBYTE (UINT64_C(1) << 20)
+#define PROGRAM_BYTES (192 * MEBIBYTE) /* address space for DPDK's libraries, stacks and the C heap */
 
 /* The rest of the first line that starts with `key`; empty if there is none. */
 static struct phrase read_field(const char *folder, const char *name, const char *key)
@@ -56,7 +58,7 @@ static void inspect_memory(struct machine *machine)
         limit_memory(machine, read_number(group.text, "memory.max", "", UINT64_MAX),
                      "the cgroup's memory.max");
     if (getrlimit(RLIMIT_AS, &limit) == 0)
-        limit_memory(machine, limit.rlim_cur, "ulimit -v");
+        limit_memory(machine, limit.rlim_cur - MIN(limit.rlim_cur, PROGRAM_BYTES), "ulimit -v");
     /* The EAL's memory is one anonymous file. */
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0)
         limit_memory(machine, limit.rlim_cur, "ulimit -f");

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 
 static sigset_t handled_signals(void)
 {
@@ -43,11 +44,28 @@ static bool dataplane_failed(struct conf *conf, const struct dataplane_error *er
                      error->text);
 }
 
+/* Many ports and workers pass the usual soft limit, and both DPDK and libevent abort when they run out. */
+static bool make_room_for_descriptors(struct conf *conf)
+{
+    unsigned least = 32 + conf_workers(conf) * (5 + conf->port_count);
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return true;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_max >= least ||
+           conf_fail(conf, NULL, "the switch needs at least %u open files, but ulimit -n allows %u; raise it",
+                     least, (unsigned)limit.rlim_max);
+}
+
 static bool plan(struct daemon *daemon)
 {
     struct dataplane_error error = {.port = -1};
     struct machine machine;
 
+    if (!make_room_for_descriptors(daemon->conf))
+        return false;
     conf_to_dataplane(daemon->conf, &daemon->dataplane_config);
     if (!dataplane_check(&daemon->dataplane_config, &daemon->needs, &error))
         return dataplane_failed(daemon->conf, &error);

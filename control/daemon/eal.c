@@ -32,7 +32,8 @@ static ssize_t write_log(void *cookie, const char *text, size_t length)
     if (strcasestr(line.text, "runtime dir") || strstr(line.text, "/dev/null/dpdk"))
         return (ssize_t)length; /* as intended: see eal_start() */
     pthread_mutex_lock(&dpdk_log.lock);
-    if (dpdk_log.holding)
+    /* A critical message comes just before an abort. */
+    if (dpdk_log.holding && rte_log_cur_msg_loglevel() > (int)RTE_LOG_CRIT)
         dpdk_log.held[dpdk_log.count++ % HELD_LINES] = line;
     else
         complain("DPDK: %s", line.text);

@@ -4,8 +4,10 @@
 #include "control/daemon/local.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char usage[] =
     "Usage: tribd -c FILE [--check]\n"
@@ -152,11 +154,24 @@ static int run(const struct request *request, struct conf *conf)
     return local_run_command(conf, request->command, request->verbose);
 }
 
+/* Otherwise a socket could take a closed stream's number, and receive the log. */
+static void occupy_closed_streams(void)
+{
+    int fd;
+
+    do
+        fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    if (fd >= 0)
+        close(fd);
+}
+
 int main(int argc, char **argv)
 {
     struct request request = {0};
     struct conf *conf = conf_create();
 
+    occupy_closed_streams();
     /* Whole lines, since several switches may share one log. */
     setvbuf(stderr, NULL, _IOLBF, 0);
     if (!conf) {

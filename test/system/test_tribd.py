@@ -127,6 +127,7 @@ def test_a_refused_start_gives_the_line_the_cause_and_the_way_out():
         ("", UDP + "workers = [1023];", r":3: workers: CPU 1023 is missing.*choose from: \d"),
         ("", UDP + 'pool = "256G";\nhugepages = true;', r":4: .* of hugepages .* add \d+ pages"),
         ("ulimit -f 65536;", UDP + 'pool = "1G";', ":3: .*ulimit -f allows 64 MiB; lower pool"),
+        ("ulimit -n 20;", UDP, r": .* open files, but ulimit -n allows 20; raise it"),
         ("", LINUX.replace("eth1", "eth9"), r':2: port "p0": no such interface "eth9" \(found: .*eth1'),
         (NO_CAPABILITIES, LINUX, ':2: port "p0": .*CAP_NET_RAW.* as root'),
         ("", UDP.replace("127.0.0.1", "192.0.2.1"), ':2: port "net": .*192.0.2.1'),
@@ -285,6 +286,13 @@ def test_a_local_command_inherits_nothing_from_the_switch():
     )
     assert {"7", "typed"} <= plain <= local
     assert sorted(line.split("=")[0] for line in local - plain) == ["TRIB_CONTROL", "TRIB_JOB", "TRIB_SWITCH"]
+
+
+def test_local_copes_with_closed_streams_and_a_low_soft_limit():
+    command = "(ulimit -n; echo $TRIB_SWITCH; tribctl --json switch show) >out"
+    run(f"ulimit -Sn 16; tribd --local -- sh -c '{command}' >&- 2>&-")
+    limit, address, shown = Path("out").read_text().split("\n", 2)
+    assert (limit, address) == ("16", f"127.0.0.1:{json.loads(shown)[0]['udp_port']}")
 
 
 def test_nested_local_switches_share_nothing():
