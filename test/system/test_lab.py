@@ -251,6 +251,14 @@ def test_ports_come_back_after_kill_and_start(kinds):
     assert run("trib-lab log").stdout.count("tribd: ready") == 2
 
 
+@in_lab("--hosts 3")
+def test_a_link_stays_down_over_a_restart():
+    run("trib-lab link h1 leaf0 down; trib-lab kill; trib-lab start; ping -c 1 -w 20 h2")
+    assert not reaches("h1")
+    run("trib-lab link h1 leaf0 up")
+    wait_for(lambda: reaches("h1"), "the link to carry packets again")
+
+
 @in_lab("--leaves 2 --workers 2,1 --pool 32M --tenant a:8M:2 --tenant b --setting ageing=7")
 def test_options_reach_the_switches():
     files = [Path(f"/run/trib-lab/{name}.conf").read_text() for name in ("leaf0", "leaf1", "spine0")]

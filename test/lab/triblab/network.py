@@ -91,7 +91,7 @@ def build(topology: Topology) -> None:
         if options.bridge:
             _bridge(topology, switch, interfaces, tables)
         elif served := [link.lower.name for link in topology.downlinks(switch) if link.kind == "udp"]:
-            _kernel_bridge(switch, served, interfaces)
+            _kernel_bridge(switch, served, [], interfaces)
     for batch in (cables, interfaces, tables, shapers, rules):
         batch.run()
     if not options.bridge and not _packet_sockets_take_udp_bursts():
@@ -177,25 +177,22 @@ def _shape(link: Link, rate: int | None, shapers: Batch) -> None:
         shapers.add(namespace, f"qdisc replace dev {device} root {qdisc}")
 
 
-def _kernel_bridge(switch: Switch, devices: list[str], interfaces: Batch) -> None:
-    interfaces.add(
-        switch.name,
-        "link add br0 type bridge mcast_snooping 0",
-        *(f"link set dev {device} master br0" for device in devices),
-        f"address add {switch.address}/16 dev br0",
-        "link set br0 up",
-    )
-
-
-def _bridge(topology: Topology, switch: Switch, interfaces: Batch, tables: Batch) -> None:
-    """A Linux bridge that floods on one uplink only and spreads unicast over all by destination."""
-    down = topology.downlinks(switch)
-    up = [link.upper.name for link in topology.uplinks(switch)]
-    _kernel_bridge(switch, [link.lower.name for link in down] + up, interfaces)
+def _kernel_bridge(switch: Switch, down: list[str], up: list[str], interfaces: Batch) -> None:
+    """Never forwards between uplinks and floods on one only, from the moment that it comes up."""
+    interfaces.add(switch.name, "link add br0 type bridge mcast_snooping 0")
+    interfaces.add(switch.name, *(f"link set dev {device} master br0" for device in down + up))
     for index, device in enumerate(up):
         flood = "off" if index else "on"
         flags = f"isolated on flood {flood} mcast_flood {flood} bcast_flood {flood}"
-        tables.add(switch.name, f"link set dev {device} {flags}")
+        interfaces.add(switch.name, f"link set dev {device} type bridge_slave {flags}")
+    interfaces.add(switch.name, f"address add {switch.address}/16 dev br0", "link set br0 up")
+
+
+def _bridge(topology: Topology, switch: Switch, interfaces: Batch, tables: Batch) -> None:
+    """A Linux bridge in a switch's place, which spreads unicast over its uplinks by destination."""
+    down = topology.downlinks(switch)
+    up = [link.upper.name for link in topology.uplinks(switch)]
+    _kernel_bridge(switch, [link.lower.name for link in down], up, interfaces)
     below = {host: link.lower.name for link in down for host in topology.hosts_below(link.lower)}
     for index, host in enumerate(topology.hosts):
         device = below.get(host) or up[index % len(up)]
@@ -233,6 +230,18 @@ def set_state(topology: Topology, link: Link, state: str) -> None:
     for namespace, device in _wire_ends(link) if topology.options.loss else link.ends()[1:]:
         batch.add(namespace, f"link set dev {device} {state}")
     batch.run()
+    _state_file(link).write_text(state)
+
+
+def _state_file(link: Link) -> Path:
+    return LAB_DIR / f"link{link.number}.state"
+
+
+def keep_links_down(topology: Topology, switch: Switch) -> None:
+    """A starting switch brings its interfaces up, which must not mend a link that was taken down."""
+    for link in topology.downlinks(switch):
+        if _state_file(link).exists() and _state_file(link).read_text() == "down":
+            set_state(topology, link, "down")
 
 
 def set_rate(link: Link, rate: int | None) -> None:

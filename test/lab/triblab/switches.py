@@ -127,6 +127,7 @@ class Daemon:
                 cause = f"was not ready after {READY_TIMEOUT_S} s" if status is None else _ending(status)
                 raise LabError(self._with_log(f"failed to start: tribd {cause}"))
             time.sleep(0.005)
+        network.keep_links_down(self.topology, self.switch)
         network.plug_taps(self.topology, self.switch)
 
     def running(self) -> "subprocess.Popen[bytes]":
