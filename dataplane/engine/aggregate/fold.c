@@ -1,0 +1,229 @@
+/* The aggregation engine's data path: chunks in, partial results up, results down. */
+#include "dataplane/engine/aggregate/lane.h"
+
+static uint8_t *buffer_of(const struct aggregate *lane, struct slot *slot, unsigned child)
+{
+    return (uint8_t *)slot + lane->buffers_at + child * lane->buffer_stride;
+}
+
+static void log_ready(struct ready_log *log, uint64_t offset)
+{
+    log->offsets[log->end++ % LIMIT_WINDOW_MAX] = (uint32_t)offset;
+}
+
+static void copy(void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
+
+/* A barrier is a reduction of nothing. */
+static const struct reducer barrier = {
+    .element_size = LIMIT_MTU_MAX, .any_order = true, .lift = copy, .merge = copy};
+
+static const struct reducer *reducer_for(struct aggregate *lane, uint16_t code)
+{
+    code &= ~CALL_OPENS;
+    if (code == 0)
+        return &barrier;
+    if (code != lane->reducer_code) {
+        lane->reducer_code = code;
+        lane->reducer = reduce_find(call_code_type(code), call_code_op(code), reduce_best_isa());
+    }
+    return lane->reducer;
+}
+
+static unsigned prefix_of(uint16_t code)
+{
+    return code & CALL_OPENS ? CALL_DESCRIPTOR_SIZE : 0;
+}
+
+/* One child's chunk. */
+struct contribution {
+    const struct reducer *reducer;
+    const uint8_t *payload;
+    uint64_t offset;
+    unsigned child;
+    uint16_t length, code;
+};
+
+static struct slot *open_slot(struct aggregate *lane, const struct contribution *chunk)
+{
+    unsigned prefix = prefix_of(chunk->code);
+
+    if (chunk->length < prefix || chunk->length > lane->chunk_size ||
+        (chunk->length - prefix) % chunk->reducer->element_size)
+        return NULL;
+    struct slot *slot = container_of(instance_take_cell(&lane->instance), struct slot, cell);
+    slot->length = chunk->length;
+    slot->code = chunk->code;
+    slot->first_child = chunk->child;
+    slot->folded = 0;
+    slot->state = SLOT_FOLDING;
+    for (unsigned word = 0; word * 64 < lane->child_count; word++)
+        slot->arrived[word] = 0;
+    if (prefix) {
+        memcpy(slot->descriptor, chunk->payload, CALL_DESCRIPTOR_SIZE);
+        memcpy(buffer_of(lane, slot, 0), chunk->payload, CALL_DESCRIPTOR_SIZE);
+    }
+    return lane->slots[chunk->offset % LIMIT_WINDOW_MAX] = slot;
+}
+
+static bool agrees(const struct slot *slot, const struct contribution *chunk)
+{
+    return chunk->length == slot->length && chunk->code == slot->code &&
+           (!prefix_of(chunk->code) || memcmp(chunk->payload, slot->descriptor, CALL_DESCRIPTOR_SIZE) == 0);
+}
+
+/* The chunk is left out, so its slot never completes. Only the earliest disagreement is a cause. */
+static void note_dispute(struct aggregate *lane, const struct slot *slot, const struct contribution *chunk)
+{
+    if (lane->faulted || chunk->offset >= lane->disputed)
+        return;
+    lane->disputed = chunk->offset;
+    lane->dispute = (struct dispute){.calls_differ = true, .child = {slot->first_child, chunk->child}};
+    if (prefix_of(slot->code))
+        memcpy(lane->dispute.descriptor[0], slot->descriptor, CALL_DESCRIPTOR_SIZE);
+    if (prefix_of(chunk->code) && chunk->length >= CALL_DESCRIPTOR_SIZE)
+        memcpy(lane->dispute.descriptor[1], chunk->payload, CALL_DESCRIPTOR_SIZE);
+}
+
+static void fold(struct aggregate *lane, struct slot *slot, const struct contribution *chunk)
+{
+    const struct reducer *reducer = chunk->reducer;
+    unsigned prefix = prefix_of(chunk->code), bytes = chunk->length - prefix;
+    uint8_t *partial = buffer_of(lane, slot, 0) + prefix;
+
+    bit_set(slot->arrived, chunk->child);
+    if (!reducer->any_order && chunk->child != slot->folded) {
+        memcpy(buffer_of(lane, slot, chunk->child), chunk->payload + prefix, bytes);
+        return;
+    }
+    (slot->folded++ ? reducer->merge : reducer->lift)(partial, chunk->payload + prefix, bytes);
+    while (!reducer->any_order && slot->folded < lane->child_count && bit_get(slot->arrived, slot->folded))
+        reducer->merge(partial, buffer_of(lane, slot, slot->folded++), bytes);
+    if (slot->folded < lane->child_count)
+        return;
+
+    if (reducer->finish)
+        reducer->finish(partial, bytes);
+    slot->state = is_root(lane) ? SLOT_RESULT : SLOT_PARTIAL;
+    log_ready(is_root(lane) ? &lane->down : &lane->up, chunk->offset);
+    counter_add(&lane->operations, prefix != 0);
+}
+
+static bool contribute(struct aggregate *lane, const struct contribution *chunk)
+{
+    if (chunk->offset - lane->stable >= lane->credit - lane->stable)
+        return false;
+    struct slot *slot = lane->slots[chunk->offset % LIMIT_WINDOW_MAX];
+    if (!slot)
+        slot = open_slot(lane, chunk);
+    if (!slot || bit_get(slot->arrived, chunk->child))
+        return false;
+    if (agrees(slot, chunk))
+        fold(lane, slot, chunk);
+    else
+        note_dispute(lane, slot, chunk);
+    return true;
+}
+
+static void receive_chunks(struct stream *stream, uint16_t offset, uint16_t code, const struct incoming *run,
+                           unsigned count)
+{
+    struct link *child = link_of(stream);
+    struct aggregate *lane = child->lane;
+    struct contribution chunk = {.reducer = reducer_for(lane, code),
+                                 .offset = expand_16(offset, lane->stable),
+                                 .child = child->index,
+                                 .code = code};
+    uint64_t bytes = 0;
+
+    for (unsigned i = 0; i < count; i++, chunk.offset++) {
+        chunk.payload = run[i].data + WIRE_HEADER_SIZE;
+        chunk.length = run[i].length - WIRE_HEADER_SIZE;
+        bytes += chunk.length;
+        if (!chunk.reducer || !contribute(lane, &chunk))
+            aggregate_blame(child);
+    }
+    counter_add(&child->contributed, count);
+    counter_add(&lane->bytes_in, bytes);
+}
+
+static struct slot *slot_in_state(const struct aggregate *lane, uint64_t offset, enum slot_state state)
+{
+    struct slot *slot = lane->slots[offset % LIMIT_WINDOW_MAX];
+
+    return offset - lane->stable < LIMIT_WINDOW_MAX && slot && slot->state == state ? slot : NULL;
+}
+
+static void receive_results(struct stream *stream, uint16_t low, uint16_t code, const struct incoming *run,
+                            unsigned count)
+{
+    struct aggregate *lane = link_of(stream)->lane;
+    uint64_t offset = expand_16(low, lane->stable);
+
+    for (unsigned i = 0; i < count; i++, offset++) {
+        struct slot *slot = slot_in_state(lane, offset, SLOT_PARTIAL);
+
+        if (!slot || slot->code != code || WIRE_HEADER_SIZE + slot->length != run[i].length) {
+            aggregate_blame(&lane->parent);
+            continue;
+        }
+        memcpy(buffer_of(lane, slot, 0), run[i].data + WIRE_HEADER_SIZE, slot->length);
+        slot->state = SLOT_RESULT;
+        log_ready(&lane->down, offset);
+    }
+}
+
+static bool is_parent(const struct link *link)
+{
+    return link == &link->lane->parent;
+}
+
+static const struct ready_log *log_of(const struct link *link)
+{
+    return is_parent(link) ? &link->lane->up : &link->lane->down;
+}
+
+static unsigned backlog(struct stream *stream)
+{
+    return (unsigned)(log_of(link_of(stream))->end - link_of(stream)->cursor);
+}
+
+static inline bool piece_at(const struct aggregate *lane, uint32_t offset, enum slot_state state,
+                            struct piece *piece)
+{
+    struct slot *slot = slot_in_state(lane, expand_32(offset, lane->stable), state);
+
+    if (slot)
+        *piece = (struct piece){buffer_of(lane, slot, 0), offset, slot->length, slot->code};
+    return slot;
+}
+
+static unsigned take(struct stream *stream, struct piece *pieces, unsigned count)
+{
+    struct link *link = link_of(stream);
+    struct aggregate *lane = link->lane;
+    const struct ready_log *log = log_of(link);
+    enum slot_state state = is_parent(link) ? SLOT_PARTIAL : SLOT_RESULT;
+    uint64_t bytes = 0;
+    unsigned taken = 0;
+
+    for (unsigned i = 0; i < count; i++) {
+        if (piece_at(lane, log->offsets[(link->cursor + i) % LIMIT_WINDOW_MAX], state, &pieces[taken]))
+            bytes += pieces[taken++].length;
+    }
+    link->cursor += count;
+    counter_add(is_parent(link) ? &lane->bytes_up : &lane->bytes_out, bytes);
+    return taken;
+}
+
+static bool retake(struct stream *stream, uint32_t offset, struct piece *piece)
+{
+    const struct link *link = link_of(stream);
+
+    return piece_at(link->lane, offset, is_parent(link) ? SLOT_PARTIAL : SLOT_RESULT, piece);
+}
+
+const struct stream_ops aggregate_child_ops = {backlog, take, retake, receive_chunks, aggregate_heard};
+const struct stream_ops aggregate_parent_ops = {backlog, take, retake, receive_results, aggregate_heard};

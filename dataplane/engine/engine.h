@@ -1,0 +1,107 @@
+/* What an engine is, and what its host gives it. An instance is one lane of one group: the control thread
+ * makes it, mails it to a worker, and frees it when the worker says that it has closed. In between only
+ * that worker touches it, `describe` aside.
+ *
+ * An instance's memory is cells from the pool. It may promise its senders only as many as it holds, and
+ * gives back what is over its limit as the promises are met. */
+#ifndef DATAPLANE_ENGINE_ENGINE_H
+#define DATAPLANE_ENGINE_ENGINE_H
+
+#include "dataplane/engine/host.h"
+#include "proto/path.h"
+
+struct cell {
+    _Alignas(64) struct list account; /* the control thread's */
+    struct cell *next;                /* its holder's */
+};
+
+struct engine_status {
+    uint64_t operations, bytes_in, bytes_out, bytes_up;
+    uint64_t late[LIMIT_CHILDREN / 64]; /* children that the others are waiting for */
+};
+
+struct instance;
+
+/* Datagrams reach an engine through the stream_ops of the streams that it opens. */
+struct engine {
+    void (*open)(struct instance *instance);
+    /* After instance_wake(), or a change in its memory: once for a whole batch of arrivals. */
+    void (*settle)(struct instance *instance);
+    void (*close)(struct instance *instance);
+    /* Adds its counters to `status`. Any thread. */
+    void (*describe)(const struct instance *instance, struct engine_status *status);
+};
+
+enum instance_news {
+    NEWS_STALLED = 1,
+    NEWS_FAULT = 2
+};
+
+struct instance {
+    const struct engine *engine;
+    void *owner; /* the control thread's */
+    struct host *host;
+    struct list woken, watched, outbox;
+
+    struct cell *idle, *surplus;
+    unsigned held, limit, promised, surplus_count;
+    unsigned demand, peak, asked;
+    uint64_t progress, watched_progress; /* the engine raises `progress` whenever cells come free */
+    unsigned quiet_ticks;
+    unsigned news;
+    bool closed;
+};
+
+/* A connection's path on one shard, as the control thread hands it to a worker. */
+struct shard_path {
+    struct path path;
+    uint16_t slot, shard;
+    uint64_t patience; /* how long it may make no progress */
+    struct list owner; /* the control thread's */
+    struct list timed;
+    uint64_t alive_at;
+    struct flight flights[PATH_DATA_SPAN];
+};
+
+enum mail_kind {
+    MAIL_ATTACH = 1, /* to a worker; subject: shard_path */
+    MAIL_WINDOW,     /* shard_path; a: its new window */
+    MAIL_DETACH,     /* shard_path, whose streams have closed */
+    MAIL_OPEN,       /* instance */
+    MAIL_GRANT,      /* instance; cells, a: how many; b: its limit */
+    MAIL_CLOSE,      /* instance */
+
+    MAIL_DETACHED, /* to the manager; subject: shard_path */
+    MAIL_ALIVE,    /* a: slot; b: tag */
+    MAIL_STUCK,    /* a: slot; b: tag; c: shard */
+    MAIL_REPORT,   /* instance; cells given back, a: how many; b: cells wanted; c: instance_news */
+    MAIL_CLOSED,   /* instance; all its cells are free */
+};
+
+void instance_wake(struct instance *instance);
+
+/* Says how many cells it could use now, and returns how many it may promise. */
+unsigned instance_allowance(struct instance *instance, unsigned demand);
+
+/* Says how many cells are in use or promised. */
+void instance_promise(struct instance *instance, unsigned promised);
+
+/* Tells the control thread that the instance cannot go on. The engine has recorded why. */
+void instance_fault(struct instance *instance);
+
+/* Only for a cell that was promised. */
+static inline struct cell *instance_take_cell(struct instance *instance)
+{
+    struct cell *cell = instance->idle;
+
+    instance->idle = cell->next;
+    return cell;
+}
+
+static inline void instance_put_cell(struct instance *instance, struct cell *cell)
+{
+    cell->next = instance->idle;
+    instance->idle = cell;
+}
+
+#endif

@@ -1,0 +1,180 @@
+#include "dataplane/engine/host_state.h"
+
+#include <stdlib.h>
+
+/* Timers that fall due together share one pass over the timed paths. */
+#define TIMER_GRAIN (250 * MICROSECOND)
+#define ALIVE_EVERY (100 * MILLISECOND)
+
+struct host *host_create(const struct host_config *config)
+{
+    size_t slots = (size_t)config->max_connections + LIMIT_PARENTS;
+    struct host *host = calloc(1, sizeof *host + slots * LIMIT_SHARDS * sizeof(struct shard_path *));
+
+    if (!host)
+        return NULL;
+    host->config = *config;
+    host->timer_at = NEVER;
+    list_init(&host->agenda);
+    list_init(&host->timed);
+    list_init(&host->detached);
+    list_init(&host->woken);
+    list_init(&host->watched);
+    list_init(&host->outbox);
+    return host;
+}
+
+void host_destroy(struct host *host)
+{
+    free(host);
+}
+
+uint64_t host_drops(const struct host *host, enum wire_drop reason)
+{
+    return counter_get(&host->drops[reason]);
+}
+
+static struct shard_path **place_of(struct host *host, size_t slot, unsigned shard)
+{
+    return &host->paths[slot * LIMIT_SHARDS + shard];
+}
+
+static bool post(struct host *host, struct mail mail)
+{
+    return host->config.post(host->config.context, &mail);
+}
+
+static struct shard_path *drop(struct host *host, enum wire_drop reason)
+{
+    counter_add(&host->drops[reason], 1);
+    return NULL;
+}
+
+static struct shard_path *path_for(struct host *host, const struct incoming *datagram)
+{
+    if (datagram->length < WIRE_HEADER_SIZE)
+        return drop(host, WIRE_DROP_SHORT);
+    if (datagram->data[0] != WIRE_VERSION)
+        return drop(host, WIRE_DROP_VERSION);
+
+    struct wire_header header = wire_decode(datagram->data);
+    if (header.slot >= host->config.max_connections + LIMIT_PARENTS || datagram->shard >= LIMIT_SHARDS)
+        return drop(host, WIRE_DROP_CONNECTION);
+    struct shard_path *found = *place_of(host, header.slot, datagram->shard);
+    if (!found || found->path.config.tag != header.tag || found->path.config.peer.ip != datagram->ip ||
+        found->path.config.peer.udp_port != datagram->udp_port)
+        return drop(host, WIRE_DROP_CONNECTION);
+    return found;
+}
+
+void host_receive(struct host *host, const struct incoming *datagrams, unsigned count, uint64_t now)
+{
+    for (unsigned i = 0; i < count;) {
+        struct shard_path *found = path_for(host, &datagrams[i]);
+
+        if (!found) {
+            i++;
+            continue;
+        }
+        i += path_receive(&found->path, &datagrams[i], count - i, now);
+        if (now >= found->alive_at &&
+            post(host, (struct mail){.kind = MAIL_ALIVE, .a = found->slot, .b = found->path.config.tag}))
+            found->alive_at = now + ALIVE_EVERY;
+    }
+}
+
+static void attach(struct host *host, struct shard_path *attached)
+{
+    attached->path.config.outlet = host->config.outlet;
+    attached->path.config.drops = host->drops;
+    attached->path.agenda = &host->agenda;
+    attached->alive_at = 0;
+    list_init(&attached->timed);
+    *place_of(host, attached->slot, attached->shard) = attached;
+}
+
+static void detach(struct host *host, struct shard_path *detached)
+{
+    *place_of(host, detached->slot, detached->shard) = NULL;
+    list_remove(&detached->path.awake);
+    list_remove(&detached->timed);
+    list_append(&host->detached, &detached->timed);
+}
+
+void host_mail(struct host *host, const struct mail *mail, uint64_t now)
+{
+    (void)now;
+    if (mail->kind == MAIL_ATTACH)
+        attach(host, mail->subject);
+    else if (mail->kind == MAIL_WINDOW)
+        ((struct shard_path *)mail->subject)->path.config.window = mail->a;
+    else if (mail->kind == MAIL_DETACH)
+        detach(host, mail->subject);
+    else
+        instances_mail(host, mail);
+}
+
+static void run_timers(struct host *host, uint64_t now)
+{
+    host->timer_at = NEVER;
+    list_each (struct shard_path, timed, &host->timed, timed) {
+        uint64_t deadline = path_deadline(&timed->path);
+
+        if (deadline == NEVER)
+            list_remove(&timed->timed);
+        else if (deadline <= now)
+            path_wake(&timed->path);
+        else
+            host->timer_at = min_u64(host->timer_at, max_u64(deadline, now + TIMER_GRAIN));
+
+        if (timed->path.stuck > timed->patience &&
+            post(host,
+                 (struct mail){
+                     .kind = MAIL_STUCK, .a = timed->slot, .b = timed->path.config.tag, .c = timed->shard}))
+            timed->path.stuck = 0;
+    }
+}
+
+/* Paths take turns, a burst each, so a result reaches every child before the next is sent to any. */
+static void send_all(struct host *host, uint64_t now)
+{
+    while (!list_empty(&host->agenda)) {
+        struct shard_path *next = container_of(list_pop(&host->agenda), struct shard_path, path.awake);
+
+        if (path_send(&next->path, now)) {
+            path_wake(&next->path);
+            continue;
+        }
+        uint64_t deadline = path_deadline(&next->path);
+        if (deadline != NEVER) {
+            list_append(&host->timed, &next->timed);
+            host->timer_at = min_u64(host->timer_at, deadline);
+        }
+    }
+}
+
+/* Once it is posted, the control thread may free the path at any moment. */
+static bool give_back_paths(struct host *host)
+{
+    while (!list_empty(&host->detached)) {
+        struct shard_path *path = container_of(list_pop(&host->detached), struct shard_path, timed);
+
+        if (!post(host, (struct mail){.kind = MAIL_DETACHED, .subject = path})) {
+            list_append(&host->detached, &path->timed);
+            return false;
+        }
+    }
+    return true;
+}
+
+uint64_t host_flush(struct host *host, uint64_t now)
+{
+    uint64_t deadline = instances_flush(host, now);
+
+    if (now >= host->timer_at)
+        run_timers(host, now);
+    send_all(host, now);
+    if (!give_back_paths(host))
+        deadline = min_u64(deadline, now + HOST_RETRY_POST);
+    return min_u64(deadline, host->timer_at);
+}

@@ -1,0 +1,27 @@
+/* A host's insides, for host.c, which serves its paths, and instance.c, which serves its instances. */
+#ifndef DATAPLANE_ENGINE_HOST_STATE_H
+#define DATAPLANE_ENGINE_HOST_STATE_H
+
+#include "dataplane/engine/engine.h"
+
+struct host {
+    struct host_config config;
+    struct list agenda;   /* paths that may have something to send */
+    struct list timed;    /* paths with a deadline */
+    struct list detached; /* paths to give back */
+    struct list woken;    /* instances to settle */
+    struct list watched;  /* instances that hold or want more than the minimum */
+    struct list outbox;   /* instances with something to tell the control thread */
+    uint64_t timer_at, tick_at;
+    struct counter drops[WIRE_DROP_COUNT];
+    struct shard_path *paths[]; /* by slot, then shard */
+};
+
+void instances_mail(struct host *host, const struct mail *mail);
+
+/* Settles, watches and reports. Returns when to call again at the latest. */
+uint64_t instances_flush(struct host *host, uint64_t now);
+
+#define HOST_RETRY_POST MILLISECOND
+
+#endif

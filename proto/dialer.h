@@ -1,0 +1,37 @@
+/* The calling end of the handshake, for a host and for a switch's uplink. It finds the host's own leaf
+ * and the largest MTU that crosses both ways, and keeps to both when it calls again. */
+#ifndef PROTO_DIALER_H
+#define PROTO_DIALER_H
+
+#include "proto/handshake.h"
+
+enum dialer_state {
+    DIALER_HELLO,
+    DIALER_CONNECT,
+    DIALER_DONE
+};
+
+struct dialer {
+    struct outlet *outlet;
+    struct peer peer;       /* its mtu is the one being tried, and then the one that worked */
+    struct handshake call;  /* the CONNECT */
+    struct handshake reply; /* the WELCOME */
+    struct failure refusal; /* the last answer, if that was a refusal */
+    enum dialer_state state;
+    bool settled; /* it has been welcomed before */
+    unsigned tries;
+    uint16_t own_mtu, switch_mtu;
+    uint64_t retry_at;
+};
+
+/* `call` gives the nonce to count from, the slot, role, name, timeout and receive buffer. */
+void dialer_init(struct dialer *dialer, struct outlet *outlet, const struct peer *peer,
+                 const struct handshake *call);
+void dialer_restart(struct dialer *dialer);
+
+/* True if this was the WELCOME. */
+bool dialer_receive(struct dialer *dialer, const struct handshake *answer, uint32_t from_ip, size_t length);
+
+uint64_t dialer_flush(struct dialer *dialer, uint64_t now);
+
+#endif

@@ -1,0 +1,62 @@
+/* A circular, doubly linked list whose nodes live inside their items. A node that is on no list points
+ * to itself, so adding and removing are safe to repeat. */
+#ifndef PROTO_LIST_H
+#define PROTO_LIST_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct list {
+    struct list *next, *previous;
+};
+
+#define container_of(pointer, type, field) ((type *)((char *)(pointer)-offsetof(type, field)))
+#define list_first(head, type, field) container_of((head)->next, type, field)
+
+/* The body may remove `item`, but no other. */
+#define list_each(type, item, head, field)                                                           \
+    for (type *item = list_first(head, type, field), *item##_after;                                  \
+         &(item)->field != (head) && (item##_after = list_first(&(item)->field, type, field), true); \
+         (item) = item##_after)
+
+static inline void list_init(struct list *list)
+{
+    list->next = list->previous = list;
+}
+
+/* For a head: it has no items. For a node: it is on no list. */
+static inline bool list_empty(const struct list *list)
+{
+    return list->next == list;
+}
+
+static inline void list_remove(struct list *node)
+{
+    node->previous->next = node->next;
+    node->next->previous = node->previous;
+    list_init(node);
+}
+
+/* Does nothing to a node that is on a list already. */
+static inline void list_append(struct list *head, struct list *node)
+{
+    if (!list_empty(node))
+        return;
+    node->next = head;
+    node->previous = head->previous;
+    head->previous->next = node;
+    head->previous = node;
+}
+
+/* Takes the first node off a list that has one. */
+static inline struct list *list_pop(struct list *head)
+{
+    struct list *node = head->next;
+
+    head->next = node->next;
+    node->next->previous = head;
+    list_init(node);
+    return node;
+}
+
+#endif

@@ -1,0 +1,140 @@
+/* The control messages that form, recover and end groups. They travel in order on a channel. "Up" is
+ * from a host to its leaf or from a switch to a parent. Any thread. */
+#ifndef PROTO_MESSAGE_H
+#define PROTO_MESSAGE_H
+
+#include "proto/failure.h"
+#include "proto/ranks.h"
+
+#include <stdbool.h>
+
+enum {
+    MESSAGE_SIZE_MAX = 16384
+};
+
+enum message_kind {
+    MESSAGE_OFFER = 1, /* up: these ranks want this group. Replaces the same offer's earlier version */
+    MESSAGE_WITHDRAW,  /* up: no longer. With a fault, the forming group fails */
+    MESSAGE_REJECT,    /* down: the forming group has failed. Without a fault: offer again, with `roster` */
+    MESSAGE_SEAL,      /* down: an epoch begins */
+    MESSAGE_END,       /* either way: the epoch is over. Without a fault, members offer again */
+    MESSAGE_ROUTES,    /* down: what lies above this parent */
+    MESSAGE_BELOW,     /* up: how many leaves this child reaches downwards */
+};
+
+struct group_key {
+    char tenant[LIMIT_NAME + 1], job[LIMIT_NAME + 1], name[LIMIT_NAME + 1];
+};
+
+/* What must stay the same in every epoch for a replay to give the same bits. */
+struct layout {
+    uint64_t shape; /* a hash of how the tree nests the ranks */
+    uint16_t chunk_size;
+    uint16_t lanes; /* 0 in an offer: nothing is fixed yet */
+};
+
+/* What a tree can carry. */
+struct capacity {
+    uint16_t chunk_size, shards, workers;
+};
+
+struct switch_ids {
+    uint16_t count;
+    uint32_t ids[LIMIT_PARENTS];
+};
+
+/* A leaf's live parents, and theirs. */
+struct view {
+    struct switch_ids parents, grandparents[LIMIT_PARENTS];
+    struct capacity capacity; /* of all of them */
+};
+
+/* Which offer. A host's has leaf 0. */
+struct offer_id {
+    uint32_t leaf, ticket;
+};
+
+struct offer {
+    struct offer_id id;
+    uint32_t version;
+    struct group_key key;
+    uint64_t roster; /* which incarnation of the group; 0 before it has been sealed */
+    uint64_t nonces; /* the sum of its ranks' random numbers, which all together make the roster */
+    uint16_t size;
+    struct ranks ranks;
+    uint32_t epoch; /* the last one */
+    uint32_t patience_ms;
+    struct capacity capacity;
+    struct layout layout;
+    uint64_t have[LIMIT_SHARDS]; /* in each lane, the first result that one of its ranks lacks */
+    struct view view;
+};
+
+struct verdict {
+    struct offer_id id;
+    uint64_t roster;
+    struct failure failure;
+};
+
+/* One leaf's place in a tree. */
+struct branch {
+    struct offer_id id;
+    uint32_t version;
+    uint32_t via; /* the switch between it and the root, or 0 */
+    uint16_t lowest_rank, rank_count;
+};
+
+enum {
+    SEAL_BRANCHES_MAX = 512
+};
+
+struct seal {
+    uint32_t stream;
+    struct group_key key;
+    char root[LIMIT_NAME + 1];
+    uint64_t roster;
+    uint32_t epoch;
+    uint16_t size;
+    struct layout layout;
+    uint16_t first_shard; /* lane l uses shard (first_shard + l) % lanes */
+    uint64_t start[LIMIT_SHARDS];
+    uint16_t branch_count; /* those at or below the receiver; for a host, its own offer */
+    struct branch branches[SEAL_BRANCHES_MAX];
+};
+
+struct end {
+    uint32_t stream;
+    uint32_t silence_ms; /* if a switch was lost, how long ago it was last heard */
+    struct failure failure;
+};
+
+struct routes {
+    struct switch_ids parents;
+    struct capacity capacity; /* of the sender and its parents */
+    uint32_t reach;           /* greater for a parent that reaches more leaves */
+};
+
+struct message {
+    uint8_t kind;
+    union {
+        struct offer offer;
+        struct verdict verdict; /* WITHDRAW, REJECT */
+        struct seal seal;
+        struct end end;
+        struct routes routes;
+        uint32_t below;
+    };
+};
+
+/* Returns the length. Every valid message fits. */
+size_t message_write(struct message *message, uint8_t out[MESSAGE_SIZE_MAX]);
+
+/* Ignores bytes after the fields that it knows, so that messages can grow. */
+bool message_read(struct message *message, const uint8_t *data, size_t length);
+
+static inline unsigned seal_shard(const struct seal *seal, unsigned lane)
+{
+    return (seal->first_shard + lane) % seal->layout.lanes;
+}
+
+#endif
