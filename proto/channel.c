@@ -1,5 +1,7 @@
 #include "proto/channel.h"
 
+#include "proto/agenda.h"
+
 #include <stdlib.h>
 
 #define PING_EVERY_MAX (200 * MILLISECOND)
@@ -126,7 +128,7 @@ static void free_below(struct channel *channel, uint64_t end)
 
 void channel_close(struct channel *channel)
 {
-    list_remove(&channel->path.awake);
+    agenda_remove(&channel->path);
     free_below(channel, channel->queued);
     for (unsigned i = 0; i < PATH_CONTROL_SPAN; i++)
         free(channel->early[i]);

@@ -42,7 +42,8 @@ static void take_challenge(struct dialer *dialer, const struct handshake *challe
     dialer->peer.mtu = max_u64(min_u64(dialer->peer.mtu, challenge->mtu), LIMIT_MTU_MIN);
 }
 
-bool dialer_receive(struct dialer *dialer, const struct handshake *answer, uint32_t from_ip, size_t length)
+bool dialer_receive(struct dialer *dialer, const struct handshake *answer, uint32_t from_ip, size_t length,
+                    uint64_t now)
 {
     if (dialer->state == DIALER_DONE || answer->nonce != dialer->call.nonce)
         return false;
@@ -57,6 +58,7 @@ bool dialer_receive(struct dialer *dialer, const struct handshake *answer, uint3
         length + WIRE_IP_UDP_SIZE < dialer->peer.mtu)
         return false;
     dialer->state = DIALER_DONE;
+    dialer->round_trip = now + RETRY - max_u64(dialer->retry_at, RETRY);
     dialer->reply = *answer;
     dialer->refusal.fault = FAULT_NONE;
     dialer->settled = true;

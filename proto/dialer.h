@@ -21,7 +21,7 @@ struct dialer {
     bool settled; /* it has been welcomed before */
     unsigned tries;
     uint16_t own_mtu, switch_mtu;
-    uint64_t retry_at;
+    uint64_t retry_at, round_trip;
 };
 
 /* `call` gives the nonce to count from, the slot, role, name, timeout and receive buffer. */
@@ -30,7 +30,8 @@ void dialer_init(struct dialer *dialer, struct outlet *outlet, const struct peer
 void dialer_restart(struct dialer *dialer);
 
 /* True if this was the WELCOME. */
-bool dialer_receive(struct dialer *dialer, const struct handshake *answer, uint32_t from_ip, size_t length);
+bool dialer_receive(struct dialer *dialer, const struct handshake *answer, uint32_t from_ip, size_t length,
+                    uint64_t now);
 
 uint64_t dialer_flush(struct dialer *dialer, uint64_t now);
 

@@ -136,6 +136,7 @@ static void take_seal(struct session *session, const struct seal *seal)
     membership->stream = seal->stream;
     membership->roster = seal->roster;
     membership->epoch = seal->epoch;
+    membership->layout = seal->layout;
     for (unsigned lane = 0; lane < seal->layout.lanes; lane++) {
         paths[lane] = session_path(session, seal_shard(seal, lane), seal->layout.lanes);
         if (!paths[lane]) {

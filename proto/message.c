@@ -62,6 +62,7 @@ static void rank_fields(struct codec *codec, uint16_t *size, struct ranks *ranks
 static void offer_fields(struct codec *codec, struct offer *offer)
 {
     id_fields(codec, &offer->id);
+    codec_text(codec, offer->leaf_name, sizeof offer->leaf_name);
     codec_u32(codec, &offer->version);
     key_fields(codec, &offer->key);
     codec_u64(codec, &offer->roster);
@@ -83,6 +84,7 @@ static void seal_fields(struct codec *codec, struct seal *seal)
     codec_u32(codec, &seal->stream);
     key_fields(codec, &seal->key);
     codec_text(codec, seal->root, sizeof seal->root);
+    codec_text(codec, seal->outline, sizeof seal->outline);
     codec_u64(codec, &seal->roster);
     codec_u32(codec, &seal->epoch);
     codec_count(codec, &seal->size, LIMIT_RANKS);
@@ -111,6 +113,7 @@ static void fields(struct codec *codec, struct message *message)
     case MESSAGE_WITHDRAW:
     case MESSAGE_REJECT:
         id_fields(codec, &message->verdict.id);
+        key_fields(codec, &message->verdict.key);
         codec_u64(codec, &message->verdict.roster);
         codec_failure(codec, &message->verdict.failure);
         break;

@@ -56,6 +56,7 @@ struct offer_id {
 
 struct offer {
     struct offer_id id;
+    char leaf_name[LIMIT_NAME + 1];
     uint32_t version;
     struct group_key key;
     uint64_t roster; /* which incarnation of the group; 0 before it has been sealed */
@@ -72,6 +73,7 @@ struct offer {
 
 struct verdict {
     struct offer_id id;
+    struct group_key key; /* with `roster`, which group a switch's WITHDRAW fails */
     uint64_t roster;
     struct failure failure;
 };
@@ -85,13 +87,15 @@ struct branch {
 };
 
 enum {
-    SEAL_BRANCHES_MAX = 512
+    SEAL_BRANCHES_MAX = 512,
+    SEAL_OUTLINE_SIZE = 4096
 };
 
 struct seal {
     uint32_t stream;
     struct group_key key;
     char root[LIMIT_NAME + 1];
+    char outline[SEAL_OUTLINE_SIZE]; /* the whole tree as JSON, for people to see; empty for a host */
     uint64_t roster;
     uint32_t epoch;
     uint16_t size;

@@ -14,6 +14,7 @@ void path_init(struct path *path, const struct path_config *config, struct fligh
     *path = (struct path){
         .config = *config, .note_at = NEVER, .probe_at = NEVER, .ack_at = NEVER, .flights = flights};
     list_init(&path->awake);
+    list_init(&path->timed);
     list_init(&path->ready);
     list_init(&path->untold);
     congestion_init(&path->congestion, INITIAL_BURSTS * wire_burst_size(wire_chunk_size(config->peer.mtu)));

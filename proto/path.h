@@ -87,7 +87,7 @@ struct flight {
 struct path {
     struct path_config config;
     struct list *agenda; /* if set, `awake` goes on this list whenever path_send() may have work */
-    struct list awake;
+    struct list awake, timed;
 
     uint64_t next_packet, next_sequence, unacknowledged;
     uint64_t peer_saw; /* one past the newest of our packets known to have arrived */

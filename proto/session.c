@@ -126,7 +126,7 @@ static unsigned receive_some(struct session *session, const struct incoming *dat
         struct handshake answer;
 
         if (handshake_read(&answer, datagrams->data, datagrams->length) &&
-            dialer_receive(&session->dialer, &answer, datagrams->ip, datagrams->length))
+            dialer_receive(&session->dialer, &answer, datagrams->ip, datagrams->length, now))
             connect_channel(session, now);
         return 1;
     }

@@ -25,6 +25,7 @@ struct membership {
     enum membership_state state;
     struct failure failure;
     struct member member;
+    struct layout layout; /* of the last seal */
     struct list node;
     uint64_t roster, joined_at;
     uint32_t ticket, stream, epoch;

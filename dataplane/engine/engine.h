@@ -18,6 +18,7 @@ struct cell {
 struct engine_status {
     uint64_t operations, bytes_in, bytes_out, bytes_up;
     uint64_t late[LIMIT_CHILDREN / 64]; /* children that the others are waiting for */
+    bool parent_late;
 };
 
 struct instance;
@@ -58,7 +59,6 @@ struct shard_path {
     uint16_t slot, shard;
     uint64_t patience; /* how long it may make no progress */
     struct list owner; /* the control thread's */
-    struct list timed;
     uint64_t alive_at;
     struct flight flights[PATH_DATA_SPAN];
 };

@@ -2,8 +2,7 @@
 
 #include <stdlib.h>
 
-/* Timers that fall due together share one pass over the timed paths. */
-#define TIMER_GRAIN (250 * MICROSECOND)
+#define INSPECT_EVERY (250 * MILLISECOND)
 #define ALIVE_EVERY (100 * MILLISECOND)
 
 struct host *host_create(const struct host_config *config)
@@ -14,9 +13,7 @@ struct host *host_create(const struct host_config *config)
     if (!host)
         return NULL;
     host->config = *config;
-    host->timer_at = NEVER;
-    list_init(&host->agenda);
-    list_init(&host->timed);
+    agenda_init(&host->agenda);
     list_init(&host->detached);
     list_init(&host->woken);
     list_init(&host->watched);
@@ -87,18 +84,16 @@ static void attach(struct host *host, struct shard_path *attached)
 {
     attached->path.config.outlet = host->config.outlet;
     attached->path.config.drops = host->drops;
-    attached->path.agenda = &host->agenda;
     attached->alive_at = 0;
-    list_init(&attached->timed);
+    agenda_add(&host->agenda, &attached->path);
     *place_of(host, attached->slot, attached->shard) = attached;
 }
 
 static void detach(struct host *host, struct shard_path *detached)
 {
     *place_of(host, detached->slot, detached->shard) = NULL;
-    list_remove(&detached->path.awake);
-    list_remove(&detached->timed);
-    list_append(&host->detached, &detached->timed);
+    agenda_remove(&detached->path);
+    list_append(&host->detached, &detached->path.timed);
 }
 
 void host_mail(struct host *host, const struct mail *mail, uint64_t now)
@@ -114,42 +109,14 @@ void host_mail(struct host *host, const struct mail *mail, uint64_t now)
         instances_mail(host, mail);
 }
 
-static void run_timers(struct host *host, uint64_t now)
+static void report_stuck(struct host *host)
 {
-    host->timer_at = NEVER;
-    list_each (struct shard_path, timed, &host->timed, timed) {
-        uint64_t deadline = path_deadline(&timed->path);
+    list_each (struct shard_path, timed, &host->agenda.timed, path.timed) {
+        struct mail mail = {
+            .kind = MAIL_STUCK, .a = timed->slot, .b = timed->path.config.tag, .c = timed->shard};
 
-        if (deadline == NEVER)
-            list_remove(&timed->timed);
-        else if (deadline <= now)
-            path_wake(&timed->path);
-        else
-            host->timer_at = min_u64(host->timer_at, max_u64(deadline, now + TIMER_GRAIN));
-
-        if (timed->path.stuck > timed->patience &&
-            post(host,
-                 (struct mail){
-                     .kind = MAIL_STUCK, .a = timed->slot, .b = timed->path.config.tag, .c = timed->shard}))
+        if (timed->path.stuck > timed->patience && post(host, mail))
             timed->path.stuck = 0;
-    }
-}
-
-/* Paths take turns, a burst each, so a result reaches every child before the next is sent to any. */
-static void send_all(struct host *host, uint64_t now)
-{
-    while (!list_empty(&host->agenda)) {
-        struct shard_path *next = container_of(list_pop(&host->agenda), struct shard_path, path.awake);
-
-        if (path_send(&next->path, now)) {
-            path_wake(&next->path);
-            continue;
-        }
-        uint64_t deadline = path_deadline(&next->path);
-        if (deadline != NEVER) {
-            list_append(&host->timed, &next->timed);
-            host->timer_at = min_u64(host->timer_at, deadline);
-        }
     }
 }
 
@@ -157,10 +124,10 @@ static void send_all(struct host *host, uint64_t now)
 static bool give_back_paths(struct host *host)
 {
     while (!list_empty(&host->detached)) {
-        struct shard_path *path = container_of(list_pop(&host->detached), struct shard_path, timed);
+        struct shard_path *path = container_of(list_pop(&host->detached), struct shard_path, path.timed);
 
         if (!post(host, (struct mail){.kind = MAIL_DETACHED, .subject = path})) {
-            list_append(&host->detached, &path->timed);
+            list_append(&host->detached, &path->path.timed);
             return false;
         }
     }
@@ -171,10 +138,10 @@ uint64_t host_flush(struct host *host, uint64_t now)
 {
     uint64_t deadline = instances_flush(host, now);
 
-    if (now >= host->timer_at)
-        run_timers(host, now);
-    send_all(host, now);
-    if (!give_back_paths(host))
-        deadline = min_u64(deadline, now + HOST_RETRY_POST);
-    return min_u64(deadline, host->timer_at);
+    deadline = min_u64(deadline, agenda_flush(&host->agenda, now));
+    if (now >= host->inspect_at) {
+        host->inspect_at = now + INSPECT_EVERY;
+        report_stuck(host);
+    }
+    return give_back_paths(host) ? deadline : min_u64(deadline, now + HOST_RETRY_POST);
 }

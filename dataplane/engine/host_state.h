@@ -3,16 +3,16 @@
 #define DATAPLANE_ENGINE_HOST_STATE_H
 
 #include "dataplane/engine/engine.h"
+#include "proto/agenda.h"
 
 struct host {
     struct host_config config;
-    struct list agenda;   /* paths that may have something to send */
-    struct list timed;    /* paths with a deadline */
+    struct agenda agenda;
     struct list detached; /* paths to give back */
     struct list woken;    /* instances to settle */
     struct list watched;  /* instances that hold or want more than the minimum */
     struct list outbox;   /* instances with something to tell the control thread */
-    uint64_t timer_at, tick_at;
+    uint64_t tick_at, inspect_at;
     struct counter drops[WIRE_DROP_COUNT];
     struct shard_path *paths[]; /* by slot, then shard */
 };

@@ -173,6 +173,7 @@ static void receive_results(struct stream *stream, uint16_t low, uint16_t code, 
         slot->state = SLOT_RESULT;
         log_ready(&lane->down, offset);
     }
+    counter_add(&lane->parent.contributed, count);
 }
 
 static bool is_parent(const struct link *link)

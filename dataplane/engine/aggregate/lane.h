@@ -40,8 +40,9 @@ struct link {
     struct path *path;
     unsigned index;
     bool heard;
-    uint64_t cursor; /* in the log that it sends from */
-    struct counter contributed, confirmed;
+    uint64_t cursor;            /* in the log that it sends from */
+    struct counter contributed; /* chunks that it has sent us */
+    struct counter confirmed;   /* a child's mark */
 };
 
 struct aggregate {
@@ -60,7 +61,7 @@ struct aggregate {
     uint64_t disputed; /* the lowest offset at which children disagree */
     struct dispute dispute;
 
-    struct counter operations, bytes_in, bytes_out, bytes_up;
+    struct counter operations, partials, bytes_in, bytes_out, bytes_up;
     struct slot *slots[LIMIT_WINDOW_MAX];
     struct ready_log up, down;
     struct link parent;

@@ -122,6 +122,7 @@ static void tell_parent(struct aggregate *lane, uint64_t confirmed)
 
     stream_tell(stream, confirmed, wanted,
                 stream_starved(stream->peer_credit, lane->start + lane->up.end, wanted));
+    counter_set(&lane->partials, lane->up.end);
     if (lane->parent.cursor < lane->up.end)
         stream_wake(stream);
 }
@@ -180,6 +181,7 @@ static void describe(const struct instance *instance, struct engine_status *stat
     status->bytes_in += counter_get(&lane->bytes_in);
     status->bytes_out += counter_get(&lane->bytes_out);
     status->bytes_up += counter_get(&lane->bytes_up);
+    status->parent_late |= counter_get(&lane->parent.contributed) < counter_get(&lane->partials);
     for (unsigned i = 0; i < lane->child_count; i++) {
         contributed = max_u64(contributed, counter_get(&lane->children[i].contributed));
         confirmed = max_u64(confirmed, counter_get(&lane->children[i].confirmed));

@@ -1,0 +1,159 @@
+/* How an epoch ends. With a fault the group is over; without one its ranks offer again, and the next
+ * epoch replays. Either way the news spreads along the tree. */
+#include "control/manager/state.h"
+#include "dataplane/engine/aggregate/aggregate.h"
+#include "proto/text.h"
+
+#include <stdlib.h>
+
+void history_add(struct manager *manager, const struct summary *summary)
+{
+    if (history_find(manager, summary->roster))
+        return;
+    manager->history[manager->history_count++ % MANAGER_HISTORY] = *summary;
+    if (summary->failure.fault != FAULT_RANK_LEFT)
+        manager_log(manager, "group \"%s\" of job \"%s\" failed: %s", summary->key.name, summary->key.job,
+                    summary->failure.text);
+}
+
+const struct summary *history_find(const struct manager *manager, uint64_t roster)
+{
+    for (unsigned i = 0; i < MANAGER_HISTORY && roster; i++) {
+        if (manager->history[i].roster == roster)
+            return &manager->history[i];
+    }
+    return NULL;
+}
+
+struct engine_status group_status(const struct group *group)
+{
+    struct engine_status status = {0};
+
+    for (unsigned lane = 0; lane < LIMIT_SHARDS && group->lanes[lane]; lane++) {
+        const struct instance *instance = group->lanes[lane]->instance;
+
+        instance->engine->describe(instance, &status);
+    }
+    return status;
+}
+
+const char *group_seat_text(char out[FAILURE_TEXT_SIZE], const struct seat *seat)
+{
+    if (seat->rank_count == 1)
+        text_format(out, FAILURE_TEXT_SIZE, "rank %u", seat->lowest_rank);
+    else
+        text_format(out, FAILURE_TEXT_SIZE, "switch %s", seat->connection->name);
+    return out;
+}
+
+static void leave_seat(struct seat *seat, struct message *message, const struct seat *source)
+{
+    list_remove(&seat->in_connection);
+    message->end.stream = seat->stream;
+    if (seat->connection && seat != source)
+        channel_send(&seat->connection->channel, message);
+}
+
+void group_end(struct manager *manager, struct group *group, const struct end *end, const struct seat *source)
+{
+    struct message message = {.kind = MESSAGE_END, .end = *end};
+
+    if (end->failure.fault) {
+        group->summary.status = group_status(group);
+        group->summary.failure = end->failure;
+        history_add(manager, &group->summary);
+    }
+    leave_seat(&group->parent, &message, source);
+    for (unsigned i = 0; i < group->child_count; i++)
+        leave_seat(&group->children[i], &message, source);
+    for (unsigned lane = 0; lane < LIMIT_SHARDS && group->lanes[lane]; lane++)
+        pool_close(&manager->pool, group->lanes[lane]);
+    list_remove(&group->node);
+    free(group->outline);
+    free(group);
+}
+
+void group_message(struct manager *manager, struct connection *connection, const struct end *end)
+{
+    list_each (struct seat, seat, &connection->seats, in_connection) {
+        if (seat->stream != end->stream)
+            continue;
+        struct end own = *end;
+        if (connection->kind == CONNECTION_HOST)
+            own.failure = failure_of(end->failure.fault, "rank %u %s", seat->lowest_rank, end->failure.text);
+        group_end(manager, seat->group, &own, seat);
+        return;
+    }
+}
+
+/* One connection may hold several seats of a group, so the list is read afresh each time. */
+static struct seat *next_seat(struct connection *connection)
+{
+    return list_empty(&connection->seats)
+               ? NULL
+               : container_of(list_pop(&connection->seats), struct seat, in_connection);
+}
+
+void group_lost(struct manager *manager, struct connection *connection, const char *why)
+{
+    for (struct seat *seat = next_seat(connection); seat; seat = next_seat(connection)) {
+        struct end end = {0};
+
+        if (connection->kind == CONNECTION_HOST) {
+            end.failure = failure_of(FAULT_RANK_DIED, "rank %u died: its process %s", seat->lowest_rank, why);
+        } else {
+            uint64_t silence = manager->now - connection->channel.heard_at;
+
+            end.failure = failure_of(FAULT_NONE, "switch %s %s", connection->name, why);
+            end.silence_ms = silence >= connection->timeout ? silence / MILLISECOND : 0;
+        }
+        group_end(manager, seat->group, &end, seat);
+    }
+}
+
+void group_stuck(struct manager *manager, struct connection *connection, unsigned shard)
+{
+    struct path_config config = channel_shard_config(&connection->channel, shard);
+    char who[FAILURE_TEXT_SIZE];
+
+    for (struct seat *seat = next_seat(connection); seat; seat = next_seat(connection)) {
+        struct end end = {.failure = failure_of(FAULT_UNREACHABLE,
+                                                "%s answers, but data from UDP port %u of switch %s does not "
+                                                "reach it; check firewalls, and that the way carries MTU %u",
+                                                group_seat_text(who, seat), config.peer.local_udp_port,
+                                                manager->config.name, config.peer.mtu)};
+
+        group_end(manager, seat->group, &end, NULL);
+    }
+}
+
+static struct failure explain(const struct group *group, const struct dispute *dispute)
+{
+    char first[FAILURE_TEXT_SIZE], second[CALL_TEXT_SIZE];
+
+    if (!dispute->calls_differ) {
+        const struct seat *seat =
+            dispute->child[0] < group->child_count ? &group->children[dispute->child[0]] : &group->parent;
+
+        return failure_of(FAULT_MISMATCH, "%s sent data that is not valid", group_seat_text(first, seat));
+    }
+    unsigned low = dispute->child[0] > dispute->child[1], high = !low;
+    return failure_of(
+        FAULT_MISMATCH, "rank %u called %s, but rank %u called %s",
+        group->children[dispute->child[low]].lowest_rank, call_text(first, dispute->descriptor[low]),
+        group->children[dispute->child[high]].lowest_rank, call_text(second, dispute->descriptor[high]));
+}
+
+void group_news(struct manager *manager, struct account *account, unsigned news)
+{
+    struct end end = {0};
+
+    if (!account->group)
+        return;
+    if (news & NEWS_FAULT)
+        end.failure = explain(account->group, aggregate_dispute(account->instance));
+    else
+        end.failure = failure_of(FAULT_NONE, "switch %s took back the memory of the stalled group",
+                                 manager->config.name);
+    group_end(manager, account->group, &end, NULL);
+}

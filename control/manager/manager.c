@@ -1,0 +1,196 @@
+/* The manager's entry points: they sort what comes in and run the timers. */
+#include "control/manager/hash.h"
+#include "control/manager/state.h"
+#include "proto/text.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+
+void manager_log(struct manager *manager, const char *format, ...)
+{
+    char line[2 * FAILURE_TEXT_SIZE];
+    va_list arguments;
+
+    va_start(arguments, format);
+    text_vformat(line, sizeof line, format, arguments);
+    va_end(arguments);
+    manager->env.log(manager->env.context, line);
+}
+
+void manager_drop(struct manager *manager, enum wire_drop reason)
+{
+    counter_add(&manager->drops[reason], 1);
+}
+
+uint64_t manager_drops(const struct manager *manager, enum wire_drop reason)
+{
+    return counter_get(&manager->drops[reason]);
+}
+
+/* Keyed by the seed's second half; cookies use the first. */
+uint64_t manager_random(struct manager *manager)
+{
+    uint64_t count = manager->random_count++, value;
+
+    crypto_shorthash((uint8_t *)&value, (const uint8_t *)&count, sizeof count,
+                     manager->config.seed + crypto_shorthash_KEYBYTES);
+    return value;
+}
+
+struct manager *manager_create(const struct manager_config *config, const struct manager_env *env,
+                               uint64_t now)
+{
+    struct manager *manager = calloc(1, sizeof *manager);
+
+    if (!manager)
+        return NULL;
+    manager->config = *config;
+    manager->config.tenants = NULL;
+    manager->env = *env;
+    manager->clock.real = now;
+    manager->id = hash_switch_name(config->name);
+    manager->next_ticket = (uint32_t)manager_random(manager);
+    manager->due_at = NEVER;
+    agenda_init(&manager->agenda);
+    struct list *lists[] = {&manager->connections, &manager->unconfirmed, &manager->children,
+                            &manager->parents,     &manager->paths,       &manager->formations,
+                            &manager->due,         &manager->groups};
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+        list_init(lists[i]);
+    fabric_init(manager);
+    manager->slots =
+        (struct connection **)calloc(LIMIT_PARENTS + config->max_connections, sizeof(struct connection *));
+    if (!pool_init(&manager->pool, config, &manager->env) || !manager->slots) {
+        manager_destroy(manager);
+        return NULL;
+    }
+    return manager;
+}
+
+void manager_destroy(struct manager *manager)
+{
+    list_each (struct group, group, &manager->groups, node) {
+        free(group->outline);
+        free(group);
+    }
+    list_each (struct formation, formation, &manager->formations, node) {
+        list_each (struct claim, claim, &formation->claims, in_formation)
+            free(claim);
+        free(formation);
+    }
+    list_each (struct connection, connection, &manager->connections, node) {
+        channel_close(&connection->channel);
+        free(connection);
+    }
+    list_each (struct shard_path, path, &manager->paths, owner)
+        free(path);
+    pool_destroy(&manager->pool);
+    free((void *)manager->slots);
+    free(manager);
+}
+
+static struct connection *connection_at(const struct manager *manager, uint32_t slot, uint32_t tag)
+{
+    struct connection *connection =
+        slot < LIMIT_PARENTS + manager->config.max_connections ? manager->slots[slot] : NULL;
+
+    return connection && connection->channel.path.config.tag == tag ? connection : NULL;
+}
+
+/* A RESET comes from a switch that no longer knows our slot, so it names the connection by its tag. */
+static struct connection *connection_reset(const struct list *peers, uint32_t tag)
+{
+    list_each (struct connection, connection, peers, peers) {
+        if (connection->channel.path.config.tag == tag)
+            return connection;
+    }
+    return NULL;
+}
+
+static void receive_tagged(struct manager *manager, const struct peer *from, const struct incoming *datagram)
+{
+    struct wire_header header = wire_decode(datagram->data);
+    struct connection *connection = connection_at(manager, header.slot, header.tag);
+
+    if (header.kind == WIRE_RESET) {
+        connection = connection_reset(&manager->parents, header.tag);
+        if (!connection)
+            connection = connection_reset(&manager->children, header.tag);
+    }
+    if (connection && connection->channel.path.config.peer.ip == from->ip &&
+        connection->channel.path.config.peer.udp_port == from->udp_port) {
+        connection_receive(manager, connection, datagram);
+        return;
+    }
+    manager_drop(manager, WIRE_DROP_CONNECTION);
+    if (header.kind >= WIRE_ACK)
+        handshake_end(manager->env.outlet, from, WIRE_RESET, header.slot, header.tag);
+}
+
+void manager_receive(struct manager *manager, const struct peer *from, const uint8_t *data, size_t length,
+                     uint64_t now)
+{
+    uint8_t kind = length >= WIRE_HEADER_SIZE ? wire_decode(data).kind : 0;
+    struct handshake handshake;
+
+    manager->now = clock_advance(&manager->clock, now);
+    if (length < WIRE_HEADER_SIZE)
+        manager_drop(manager, WIRE_DROP_SHORT);
+    else if (data[0] != WIRE_VERSION)
+        manager_drop(manager, WIRE_DROP_VERSION);
+    else if (kind < WIRE_HELLO || kind > WIRE_VOID)
+        manager_drop(manager, WIRE_DROP_KIND);
+    else if (kind >= WIRE_RESET)
+        receive_tagged(manager, from, &(struct incoming){.data = data, .length = (uint16_t)length});
+    else if (length < HANDSHAKE_HELLO_SIZE)
+        manager_drop(manager, WIRE_DROP_SHORT);
+    else if (!handshake_read(&handshake, data, length))
+        manager_drop(manager, WIRE_DROP_PAYLOAD);
+    else if (kind == WIRE_HELLO || kind == WIRE_CONNECT)
+        accept_handshake(manager, from, &handshake, length);
+    else
+        fabric_handshake(manager, from, &handshake, length);
+}
+
+void manager_mail(struct manager *manager, const struct mail *mail, uint64_t now)
+{
+    manager->now = clock_advance(&manager->clock, now);
+    if (mail->kind == MAIL_DETACHED) {
+        list_remove(&((struct shard_path *)mail->subject)->owner);
+        free(mail->subject);
+    } else if (mail->kind == MAIL_ALIVE || mail->kind == MAIL_STUCK) {
+        struct connection *connection = connection_at(manager, mail->a, mail->b);
+
+        if (connection && mail->kind == MAIL_ALIVE)
+            connection->channel.heard_at = manager->now;
+        else if (connection)
+            group_stuck(manager, connection, mail->c);
+    } else {
+        pool_mail(&manager->pool, mail);
+        if (mail->kind == MAIL_REPORT && mail->c)
+            group_news(manager, ((struct instance *)mail->subject)->owner, mail->c);
+    }
+}
+
+static void tick(struct manager *manager)
+{
+    manager->tick_at = manager->now + CLOCK_TICK;
+    list_each (struct connection, connection, &manager->connections, node)
+        connection_inspect(manager, connection);
+    formation_touch_all(manager);
+    /* In case the heap refused a cell that the books allowed. */
+    manager->pool.unbalanced |= !list_empty(&manager->pool.active);
+}
+
+uint64_t manager_flush(struct manager *manager, uint64_t now)
+{
+    manager->now = clock_advance(&manager->clock, now);
+    if (manager->now >= manager->tick_at)
+        tick(manager);
+
+    uint64_t deadline = min_u64(manager->tick_at, fabric_flush(manager));
+    deadline = min_u64(deadline, formation_flush(manager));
+    pool_balance(&manager->pool);
+    deadline = min_u64(deadline, agenda_flush(&manager->agenda, manager->now));
+    return clock_next_look(&manager->clock, deadline);
+}

@@ -1,0 +1,174 @@
+/* The pool's books. share.c decides who gets how much. */
+#include "control/manager/pool.h"
+
+#include <stdlib.h>
+
+static struct tenant *find_tenant(const struct pool *pool, const char *name)
+{
+    list_each (struct tenant, tenant, &pool->tenants, node) {
+        if (strcmp(tenant->config.name, name) == 0)
+            return tenant;
+    }
+    return NULL;
+}
+
+static struct tenant *add_tenant(struct pool *pool, const struct tenant_config *config)
+{
+    struct tenant *tenant = calloc(1, sizeof *tenant);
+
+    if (!tenant)
+        return NULL;
+    tenant->config = *config;
+    if (!config->quota_bytes || config->quota_bytes > pool->capacity)
+        tenant->config.quota_bytes = pool->capacity;
+    list_init(&tenant->node);
+    list_append(&pool->tenants, &tenant->node);
+    return tenant;
+}
+
+bool pool_init(struct pool *pool, const struct manager_config *config, const struct manager_env *env)
+{
+    *pool =
+        (struct pool){.env = env, .capacity = config->pool_bytes, .open_to_all = config->tenant_count == 0};
+    list_init(&pool->tenants);
+    list_init(&pool->accounts);
+    list_init(&pool->active);
+    for (unsigned i = 0; i < config->tenant_count; i++) {
+        if (!add_tenant(pool, &config->tenants[i]))
+            return false;
+    }
+    return true;
+}
+
+static void free_cell(struct pool *pool, struct account *account, struct cell *cell)
+{
+    list_remove(&cell->account);
+    pool->env->release(pool->env->context, cell);
+    account->held--;
+    account->tenant->used -= account->cell_bytes;
+    pool->used -= account->cell_bytes;
+}
+
+static void free_account(struct pool *pool, struct account *account)
+{
+    list_each (struct cell, cell, &account->cells, account)
+        free_cell(pool, account, cell);
+    if (--account->tenant->accounts == 0 && pool->open_to_all) {
+        list_remove(&account->tenant->node);
+        free(account->tenant);
+    }
+    list_remove(&account->node);
+    list_remove(&account->active);
+    free(account->instance);
+    free(account);
+}
+
+void pool_destroy(struct pool *pool)
+{
+    list_each (struct account, account, &pool->accounts, node)
+        free_account(pool, account);
+    list_each (struct tenant, tenant, &pool->tenants, node)
+        free(tenant);
+}
+
+bool pool_knows(const struct pool *pool, const char *tenant, struct failure *refusal)
+{
+    if (pool->open_to_all || find_tenant(pool, tenant))
+        return true;
+    *refusal =
+        failure_of(FAULT_REFUSED, "has no tenant \"%s\"; set TRIB_TENANT to one of its `tenants`", tenant);
+    return false;
+}
+
+bool pool_admits(const struct pool *pool, const char *tenant, size_t cell_bytes, unsigned lanes,
+                 struct failure *refusal)
+{
+    const struct tenant *found = find_tenant(pool, tenant);
+    size_t needed = cell_bytes * LIMIT_WINDOW_MIN * lanes;
+
+    if (!pool_knows(pool, tenant, refusal))
+        return false;
+    if (pool->reserved + needed > pool->capacity) {
+        *refusal = failure_of(FAULT_REFUSED,
+                              "is out of memory: the group needs %zu bytes, and other groups have reserved "
+                              "%zu of the pool's %zu; end a job or raise `pool`",
+                              needed, pool->reserved, pool->capacity);
+        return false;
+    }
+    if (found && found->reserved + needed > found->config.quota_bytes) {
+        *refusal = failure_of(FAULT_REFUSED,
+                              "has no room for tenant \"%s\": the group needs %zu bytes, and other groups "
+                              "have reserved %zu of its quota of %zu; end a job or raise `quota`",
+                              tenant, needed, found->reserved, found->config.quota_bytes);
+        return false;
+    }
+    return true;
+}
+
+static void activate(struct pool *pool, struct account *account)
+{
+    list_append(&pool->active, &account->active);
+    pool->unbalanced = true;
+}
+
+struct account *pool_open(struct pool *pool, const char *tenant, struct instance *instance, unsigned worker,
+                          size_t cell_bytes)
+{
+    struct account *account = malloc(sizeof *account);
+    struct tenant *found = find_tenant(pool, tenant);
+
+    if (account && !found) {
+        struct tenant_config config = {0};
+
+        strncpy(config.name, tenant, LIMIT_NAME);
+        found = add_tenant(pool, &config);
+    }
+    if (!account || !found) {
+        free(account);
+        return NULL;
+    }
+    *account = (struct account){.instance = instance,
+                                .tenant = found,
+                                .worker = worker,
+                                .cell_bytes = cell_bytes,
+                                .wanted = LIMIT_WINDOW_MIN};
+    list_init(&account->node);
+    list_init(&account->active);
+    list_init(&account->cells);
+    list_append(&pool->accounts, &account->node);
+    activate(pool, account);
+    found->accounts++;
+    found->reserved += cell_bytes * LIMIT_WINDOW_MIN;
+    pool->reserved += cell_bytes * LIMIT_WINDOW_MIN;
+    instance->owner = account;
+    pool->env->post(pool->env->context, worker, &(struct mail){.kind = MAIL_OPEN, .subject = instance});
+    return account;
+}
+
+void pool_close(struct pool *pool, struct account *account)
+{
+    account->group = NULL;
+    account->tenant->reserved -= account->cell_bytes * LIMIT_WINDOW_MIN;
+    pool->reserved -= account->cell_bytes * LIMIT_WINDOW_MIN;
+    list_remove(&account->active);
+    pool->env->post(pool->env->context, account->worker,
+                    &(struct mail){.kind = MAIL_CLOSE, .subject = account->instance});
+}
+
+void pool_mail(struct pool *pool, const struct mail *mail)
+{
+    struct account *account = ((struct instance *)mail->subject)->owner;
+
+    pool->unbalanced = true;
+    if (mail->kind == MAIL_CLOSED) {
+        free_account(pool, account);
+        return;
+    }
+    for (struct cell *cell = mail->cells, *next; cell; cell = next) {
+        next = cell->next;
+        free_cell(pool, account, cell);
+    }
+    account->wanted = mail->b;
+    if (account->group)
+        activate(pool, account);
+}

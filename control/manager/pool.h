@@ -1,0 +1,61 @@
+/* The switch's engine memory. Admission reserves a minimum for every lane or refuses. What is left goes
+ * to the lanes that ask: by priority, equally within one priority, and within their tenant's quota.
+ * Control thread only. */
+#ifndef CONTROL_MANAGER_POOL_H
+#define CONTROL_MANAGER_POOL_H
+
+#include "control/manager/manager.h"
+#include "dataplane/engine/engine.h"
+#include "proto/failure.h"
+
+struct tenant {
+    struct tenant_config config; /* with the quota filled in */
+    struct list node;
+    unsigned accounts;
+    size_t reserved, used;
+    size_t left; /* these two only while shares are worked out */
+    unsigned askers;
+};
+
+struct group;
+
+/* One engine instance's memory. It outlives its group until the worker has let go. */
+struct account {
+    struct list node, active, cells;
+    struct instance *instance; /* owned */
+    struct group *group;       /* NULL once closing */
+    struct tenant *tenant;
+    unsigned worker;
+    size_t cell_bytes;
+    unsigned held, wanted, limit, told_limit; /* in cells */
+    size_t share;                             /* bytes beyond the minimum */
+};
+
+struct pool {
+    const struct manager_env *env;
+    size_t capacity, reserved, used;
+    bool open_to_all, unbalanced;
+    struct list tenants, accounts;
+    struct list active; /* accounts that want or hold other than the minimum */
+};
+
+bool pool_init(struct pool *pool, const struct manager_config *config, const struct manager_env *env);
+void pool_destroy(struct pool *pool);
+
+/* These two give the reason for a refusal, worded to follow the switch's name. */
+bool pool_knows(const struct pool *pool, const char *tenant, struct failure *refusal);
+bool pool_admits(const struct pool *pool, const char *tenant, size_t cell_bytes, unsigned lanes,
+                 struct failure *refusal);
+
+/* Takes over the instance and mails it to the worker. If it returns NULL it has done neither. */
+struct account *pool_open(struct pool *pool, const char *tenant, struct instance *instance, unsigned worker,
+                          size_t cell_bytes);
+void pool_close(struct pool *pool, struct account *account);
+
+/* Takes MAIL_REPORT or MAIL_CLOSED. The latter frees the account. */
+void pool_mail(struct pool *pool, const struct mail *mail);
+
+/* If `unbalanced`: works out limits and hands out cells. */
+void pool_balance(struct pool *pool);
+
+#endif

@@ -1,0 +1,245 @@
+/* A seal on its way down: this switch finds its children, admits the group, opens its lanes and passes
+ * the seal on. */
+#include "control/manager/state.h"
+#include "dataplane/engine/aggregate/aggregate.h"
+
+#include <stdlib.h>
+
+struct child {
+    struct connection *connection;
+    struct claim *claim; /* a host's */
+    uint16_t lowest_rank, rank_count;
+};
+
+struct sealing {
+    struct manager *manager;
+    struct connection *parent;
+    const struct seal *seal;
+    unsigned count; /* may pass LIMIT_CHILDREN, and then the rest are not stored */
+    struct child children[LIMIT_CHILDREN];
+};
+
+static void add_child(struct sealing *sealing, struct child child)
+{
+    if (sealing->count < LIMIT_CHILDREN)
+        sealing->children[sealing->count] = child;
+    sealing->count++;
+}
+
+static bool add_hosts(struct sealing *sealing, const struct branch *branch)
+{
+    struct formation *formation = formation_by_ticket(sealing->manager, branch->id.ticket);
+
+    if (formation)
+        formation_refresh(sealing->manager, formation);
+    if (!formation || !formation->offered || formation->local.version != branch->version)
+        return false;
+    list_each (struct claim, claim, &formation->claims, in_formation) {
+        if (claim->counted)
+            add_child(sealing,
+                      (struct child){claim->connection, claim, ranks_lowest(&claim->offer.ranks), 1});
+    }
+    return true;
+}
+
+static uint32_t next_hop(const struct manager *manager, const struct branch *branch)
+{
+    return branch->via && branch->via != manager->id ? branch->via : branch->id.leaf;
+}
+
+static bool add_switch(struct sealing *sealing, const struct branch *branch)
+{
+    struct connection *connection = connection_to_child(sealing->manager, next_hop(sealing->manager, branch));
+
+    for (unsigned i = 0; i < min_u64(sealing->count, LIMIT_CHILDREN); i++) {
+        struct child *child = &sealing->children[i];
+
+        if (child->connection == connection) {
+            child->lowest_rank = min_u64(child->lowest_rank, branch->lowest_rank);
+            child->rank_count += branch->rank_count;
+            return true;
+        }
+    }
+    if (connection)
+        add_child(sealing, (struct child){connection, NULL, branch->lowest_rank, branch->rank_count});
+    return connection;
+}
+
+/* False if the offers or links that the root planned with have changed since. */
+static bool find_children(struct sealing *sealing)
+{
+    for (unsigned i = 0; i < sealing->seal->branch_count; i++) {
+        const struct branch *branch = &sealing->seal->branches[i];
+
+        if (!(branch->id.leaf == sealing->manager->id ? add_hosts(sealing, branch)
+                                                      : add_switch(sealing, branch)))
+            return false;
+    }
+    return true;
+}
+
+static int by_lowest_rank(const void *left, const void *right)
+{
+    return ((const struct child *)left)->lowest_rank - ((const struct child *)right)->lowest_rank;
+}
+
+static void take_seat(struct group *group, struct seat *seat, struct connection *connection, uint32_t stream)
+{
+    *seat = (struct seat){.group = group, .connection = connection, .stream = stream};
+    list_init(&seat->in_connection);
+    if (connection)
+        list_append(&connection->seats, &seat->in_connection);
+}
+
+static struct group *create_group(struct sealing *sealing)
+{
+    const struct seal *seal = sealing->seal;
+    struct group *group = calloc(1, sizeof *group + sealing->count * sizeof *group->children);
+
+    if (!group)
+        return NULL;
+    group->summary = (struct summary){.key = seal->key,
+                                      .roster = seal->roster,
+                                      .epoch = seal->epoch,
+                                      .size = seal->size,
+                                      .layout = seal->layout};
+    memcpy(group->summary.root, seal->root, sizeof seal->root);
+    group->outline = strdup(seal->outline);
+    group->child_count = sealing->count;
+    take_seat(group, &group->parent, sealing->parent, seal->stream);
+    qsort(sealing->children, sealing->count, sizeof *sealing->children, by_lowest_rank);
+    for (unsigned i = 0; i < sealing->count; i++) {
+        const struct child *child = &sealing->children[i];
+
+        take_seat(group, &group->children[i], child->connection, ++child->connection->next_stream);
+        group->children[i].lowest_rank = child->lowest_rank;
+        group->children[i].rank_count = child->rank_count;
+    }
+    list_init(&group->node);
+    list_append(&sealing->manager->groups, &group->node);
+    return group;
+}
+
+static bool link_seat(struct sealing *sealing, const struct seat *seat, unsigned shard,
+                      struct aggregate_link *link)
+{
+    link->stream = seat->stream;
+    link->path = connection_path(sealing->manager, seat->connection, shard, sealing->seal->layout.lanes);
+    return link->path;
+}
+
+static bool open_lane(struct sealing *sealing, struct group *group, unsigned lane)
+{
+    const struct seal *seal = sealing->seal;
+    unsigned shard = seal_shard(seal, lane);
+    struct aggregate_link children[LIMIT_CHILDREN];
+    struct aggregate_config config = {.first_lane = lane == 0,
+                                      .chunk_size = seal->layout.chunk_size,
+                                      .start = seal->start[lane],
+                                      .children = children,
+                                      .child_count = group->child_count};
+    bool linked = !sealing->parent || link_seat(sealing, &group->parent, shard, &config.parent);
+
+    for (unsigned i = 0; i < group->child_count && linked; i++)
+        linked = link_seat(sealing, &group->children[i], shard, &children[i]);
+    void *memory = linked ? calloc(1, aggregate_size(group->child_count)) : NULL;
+    if (memory)
+        group->lanes[lane] =
+            pool_open(&sealing->manager->pool, seal->key.tenant, aggregate_init(memory, &config),
+                      shard % sealing->manager->config.workers,
+                      aggregate_cell_size(group->child_count, config.chunk_size));
+    if (!group->lanes[lane]) {
+        free(memory);
+        return false;
+    }
+    group->lanes[lane]->group = group;
+    return true;
+}
+
+static void pass_down(struct sealing *sealing, const struct group *group)
+{
+    const struct seal *seal = sealing->seal;
+    struct message message = {.kind = MESSAGE_SEAL, .seal = *seal};
+
+    for (unsigned i = 0; i < sealing->count; i++) {
+        const struct child *child = &sealing->children[i];
+
+        message.seal.stream = group->children[i].stream;
+        message.seal.branch_count = 0;
+        message.seal.outline[0] = (char)(child->claim ? '\0' : seal->outline[0]);
+        if (child->claim) {
+            message.seal.branches[message.seal.branch_count++] =
+                (struct branch){.id = child->claim->offer.id};
+            claim_remove(sealing->manager, child->claim);
+        }
+        for (unsigned j = 0; j < seal->branch_count && !child->claim; j++) {
+            if (next_hop(sealing->manager, &seal->branches[j]) == child->connection->switch_id)
+                message.seal.branches[message.seal.branch_count++] = seal->branches[j];
+        }
+        channel_send(&child->connection->channel, &message);
+    }
+}
+
+static bool admit(struct sealing *sealing, struct failure *refusal)
+{
+    const struct seal *seal = sealing->seal;
+
+    if (sealing->count > LIMIT_CHILDREN) {
+        *refusal = failure_of(
+            FAULT_REFUSED,
+            "takes %d ranks and switches of one group at most, not %u; spread them over more leaves",
+            LIMIT_CHILDREN, sealing->count);
+        return false;
+    }
+    return pool_admits(&sealing->manager->pool, seal->key.tenant,
+                       aggregate_cell_size(sealing->count, seal->layout.chunk_size), seal->layout.lanes,
+                       refusal);
+}
+
+static void tell_parent(struct sealing *sealing, const struct failure *failure)
+{
+    if (sealing->parent)
+        channel_send(&sealing->parent->channel,
+                     &(struct message){.kind = MESSAGE_END,
+                                       .end = {.stream = sealing->seal->stream, .failure = *failure}});
+}
+
+static void refuse(struct sealing *sealing, struct group *group, const struct failure *reason)
+{
+    struct end end = {
+        .failure = failure_of(reason->fault, "switch %s %s", sealing->manager->config.name, reason->text)};
+
+    if (group)
+        group_end(sealing->manager, group, &end, NULL);
+    else
+        tell_parent(sealing, &end.failure);
+    for (unsigned i = 0; i < sealing->seal->branch_count; i++)
+        claim_rejected(sealing->manager,
+                       &(struct verdict){.id = sealing->seal->branches[i].id, .failure = end.failure});
+}
+
+void seal_group(struct manager *manager, struct connection *parent, const struct seal *seal)
+{
+    struct sealing sealing = {.manager = manager, .parent = parent, .seal = seal};
+    struct failure failure =
+        failure_of(FAULT_NONE, "the fabric changed near switch %s", manager->config.name);
+
+    if (!find_children(&sealing)) {
+        tell_parent(&sealing, &failure);
+        return;
+    }
+    if (!admit(&sealing, &failure)) {
+        refuse(&sealing, NULL, &failure);
+        return;
+    }
+    struct group *group = create_group(&sealing);
+    bool opened = group;
+    for (unsigned lane = 0; lane < seal->layout.lanes && opened; lane++)
+        opened = open_lane(&sealing, group, lane);
+    if (opened) {
+        pass_down(&sealing, group);
+    } else {
+        failure = failure_of(FAULT_REFUSED, "is out of memory for groups");
+        refuse(&sealing, group, &failure);
+    }
+}

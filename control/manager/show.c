@@ -1,0 +1,186 @@
+/* The manager's state as tribctl shows it. */
+#include "control/manager/state.h"
+#include "proto/text.h"
+
+static const char *or_null(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+static void add_group(json_t *rows, const struct summary *summary, const char *state, json_t *waiting_for)
+{
+    const struct engine_status *status = &summary->status;
+
+    json_array_append_new(
+        rows,
+        json_pack("{ss ss ss ss si si ss? si si sI sI sI sI so ss?}", "tenant", summary->key.tenant, "job",
+                  summary->key.job, "name", summary->key.name, "state", state, "size", summary->size, "epoch",
+                  (int)summary->epoch, "root", or_null(summary->root), "lanes", summary->layout.lanes,
+                  "chunk", summary->layout.chunk_size, "operations", (json_int_t)status->operations,
+                  "in_bytes", (json_int_t)status->bytes_in, "out_bytes", (json_int_t)status->bytes_out,
+                  "up_bytes", (json_int_t)status->bytes_up, "waiting_for", waiting_for, "reason",
+                  summary->failure.fault == FAULT_RANK_LEFT ? NULL : or_null(summary->failure.text)));
+}
+
+static void add_active(json_t *rows, const struct group *group)
+{
+    struct summary summary = group->summary;
+    json_t *waiting_for = json_array();
+    char who[FAILURE_TEXT_SIZE];
+
+    summary.status = group_status(group);
+    for (unsigned i = 0; i < group->child_count; i++) {
+        if (bit_get(summary.status.late, i))
+            json_array_append_new(waiting_for, json_string(group_seat_text(who, &group->children[i])));
+    }
+    if (summary.status.parent_late)
+        json_array_append_new(waiting_for, json_string(group_seat_text(who, &group->parent)));
+    add_group(rows, &summary, "active", waiting_for);
+}
+
+static void add_forming(json_t *rows, const struct formation *formation)
+{
+    struct summary summary = {.key = formation->key};
+    struct ranks present = {0};
+    char text[RANKS_TEXT_SIZE];
+
+    if (list_empty(&formation->claims))
+        return;
+    list_each (struct claim, claim, &formation->claims, in_formation) {
+        ranks_add(&present, &claim->offer.ranks);
+        summary.size = claim->offer.size;
+        summary.epoch = max_u64(summary.epoch, claim->offer.epoch);
+    }
+    struct ranks missing = ranks_missing(&present, summary.size);
+    add_group(rows, &summary, formation->roster ? "recovering" : "forming",
+              ranks_count(&missing) ? json_pack("[s]", ranks_text(text, &missing)) : json_array());
+}
+
+json_t *manager_show_groups(const struct manager *manager)
+{
+    json_t *rows = json_array();
+
+    for (uint64_t i = manager->history_count - min_u64(manager->history_count, MANAGER_HISTORY);
+         i < manager->history_count; i++) {
+        const struct summary *summary = &manager->history[i % MANAGER_HISTORY];
+
+        add_group(rows, summary, summary->failure.fault == FAULT_RANK_LEFT ? "ended" : "failed",
+                  json_array());
+    }
+    list_each (struct group, group, &manager->groups, node)
+        add_active(rows, group);
+    list_each (struct formation, formation, &manager->formations, node)
+        add_forming(rows, formation);
+    return rows;
+}
+
+json_t *manager_show_trees(const struct manager *manager)
+{
+    json_t *rows = json_array();
+
+    list_each (struct group, group, &manager->groups, node) {
+        const struct group_key *key = &group->summary.key;
+        json_t *outline = group->outline ? json_loads(group->outline, 0, NULL) : NULL, *row;
+        size_t index;
+
+        json_array_foreach (outline, index, row) {
+            const char *name, *ranks;
+            json_t *parent;
+            int level;
+
+            if (json_unpack(row, "[isos]", &level, &name, &parent, &ranks) == 0)
+                json_array_append_new(
+                    rows, json_pack("{ss ss ss si si ss ss? ss}", "tenant", key->tenant, "job", key->job,
+                                    "name", key->name, "epoch", (int)group->summary.epoch, "level", level,
+                                    "switch", name, "parent", json_string_value(parent), "ranks", ranks));
+        }
+        json_decref(outline);
+    }
+    return rows;
+}
+
+struct holding {
+    const char *scope;
+    const struct tenant *tenant;
+    const struct group_key *key;
+    size_t limit, reserved, held;
+    unsigned window;
+};
+
+static void add_holding(json_t *rows, const struct holding *holding)
+{
+    const struct tenant_config *tenant = holding->tenant ? &holding->tenant->config : NULL;
+    const struct group_key *key = holding->key;
+
+    json_array_append_new(
+        rows,
+        json_pack("{ss ss? ss? ss? so sI sI sI so}", "scope", holding->scope, "tenant",
+                  tenant ? tenant->name : NULL, "job", key ? key->job : NULL, "name", key ? key->name : NULL,
+                  "priority", tenant ? json_integer(tenant->priority) : json_null(), "held_bytes",
+                  (json_int_t)holding->held, "reserved_bytes", (json_int_t)holding->reserved, "limit_bytes",
+                  (json_int_t)holding->limit, "window", key ? json_integer(holding->window) : json_null()));
+}
+
+static struct holding holding_of(const struct group *group)
+{
+    struct holding holding = {
+        .scope = "group", .tenant = group->lanes[0]->tenant, .key = &group->summary.key};
+
+    for (unsigned lane = 0; lane < group->summary.layout.lanes; lane++) {
+        const struct account *account = group->lanes[lane];
+
+        holding.limit += account->limit * account->cell_bytes;
+        holding.reserved += LIMIT_WINDOW_MIN * account->cell_bytes;
+        holding.held += account->held * account->cell_bytes;
+        holding.window += account->held;
+    }
+    return holding;
+}
+
+json_t *manager_show_pool(const struct manager *manager)
+{
+    const struct pool *pool = &manager->pool;
+    json_t *rows = json_array();
+
+    add_holding(rows, &(struct holding){"pool", NULL, NULL, pool->capacity, pool->reserved, pool->used, 0});
+    list_each (struct tenant, tenant, &pool->tenants, node)
+        add_holding(rows, &(struct holding){"tenant", tenant, NULL, tenant->config.quota_bytes,
+                                            tenant->reserved, tenant->used, 0});
+    list_each (struct group, group, &manager->groups, node) {
+        struct holding holding = holding_of(group);
+
+        add_holding(rows, &holding);
+    }
+    return rows;
+}
+
+static json_t *connection_row(const struct manager *manager, const struct connection *connection)
+{
+    static const char *const kinds[] = {
+        [CONNECTION_HOST] = "host", [CONNECTION_CHILD] = "child", [CONNECTION_PARENT] = "parent"};
+    const struct peer *peer = &connection->channel.path.config.peer;
+    uint64_t sent = 0, received = 0, resent = 0;
+    char address[TEXT_ADDRESS_SIZE];
+
+    for (unsigned shard = 0; shard < LIMIT_SHARDS; shard++) {
+        if (connection->paths[shard]) {
+            sent += counter_get(&connection->paths[shard]->path.sent);
+            received += counter_get(&connection->paths[shard]->path.received);
+            resent += counter_get(&connection->paths[shard]->path.resent);
+        }
+    }
+    return json_pack("{ss ss ss si sI sI sI sI}", "kind", kinds[connection->kind], "name", connection->name,
+                     "address", text_address(address, peer->ip, peer->udp_port), "mtu", peer->mtu,
+                     "silent_ms", (json_int_t)((manager->now - connection->channel.heard_at) / MILLISECOND),
+                     "received", (json_int_t)received, "sent", (json_int_t)sent, "resent",
+                     (json_int_t)resent);
+}
+
+json_t *manager_show_connections(const struct manager *manager)
+{
+    json_t *rows = json_array();
+
+    list_each (struct connection, connection, &manager->connections, node)
+        json_array_append_new(rows, connection_row(manager, connection));
+    return rows;
+}

@@ -1,0 +1,206 @@
+/* The manager's state, and what its files ask of each other. A join goes through them in this order:
+ * accept.c admits the connection, claim.c files the offer, formation.c passes it up or plans a tree,
+ * seal.c opens the lanes, and group.c ends them. Control thread only. */
+#ifndef CONTROL_MANAGER_STATE_H
+#define CONTROL_MANAGER_STATE_H
+
+#include "control/manager/pool.h"
+#include "proto/agenda.h"
+#include "proto/channel.h"
+#include "proto/clock.h"
+#include "proto/dialer.h"
+
+enum {
+    MANAGER_CLAIMS_MAX = 65536, /* offers waiting at one switch */
+    MANAGER_HISTORY = 128,
+};
+
+enum connection_kind {
+    CONNECTION_HOST,
+    CONNECTION_CHILD,
+    CONNECTION_PARENT
+};
+
+struct connection {
+    struct channel channel;
+    enum connection_kind kind;
+    uint16_t slot;
+    char name[LIMIT_NAME + 1]; /* a host's tenant, or a switch's name */
+    uint32_t switch_id;
+    uint64_t nonce, timeout;
+    uint32_t receive_buffer;
+    struct list node;
+    struct list peers; /* on the manager's `unconfirmed`, `children` or `parents` */
+    bool confirmed;
+    struct list claims, seats;
+
+    struct shard_path *paths[LIMIT_SHARDS];
+    unsigned lanes; /* the most that any of its groups has had */
+    uint32_t next_stream;
+
+    uint32_t leaves_below; /* a child's */
+    bool has_routes;       /* from a parent, or sent to a child */
+    struct routes routes;
+};
+
+/* An offer that has come from below. */
+struct claim {
+    struct list in_formation, in_connection;
+    struct formation *formation;
+    struct connection *connection;
+    uint64_t deadline;
+    bool counted; /* a host's: it is part of `local` */
+    struct offer offer;
+};
+
+/* The offers for one incarnation of a group that has no epoch at the moment. */
+struct formation {
+    struct list node, due, claims;
+    struct group_key key;
+    uint64_t key_hash, roster;
+    struct offer local; /* this switch's own hosts together; no ranks if there are none */
+    uint64_t local_digest;
+    bool offered;
+    struct failure conflict;
+    uint64_t conflict_since;
+    uint64_t sealed_digest, sealed_at;
+};
+
+/* A connection's part in a group. */
+struct seat {
+    struct list in_connection;
+    struct group *group;
+    struct connection *connection;
+    uint32_t stream;
+    uint16_t lowest_rank, rank_count;
+};
+
+/* What can still be said of a group after it has ended. */
+struct summary {
+    struct group_key key;
+    char root[LIMIT_NAME + 1];
+    uint64_t roster;
+    uint32_t epoch;
+    uint16_t size;
+    struct layout layout;
+    struct engine_status status;
+    struct failure failure;
+};
+
+/* One epoch of a group, on this switch. */
+struct group {
+    struct list node;
+    struct summary summary;
+    char *outline;
+    struct account *lanes[LIMIT_SHARDS];
+    struct seat parent; /* no connection at the root */
+    unsigned child_count;
+    struct seat children[];
+};
+
+struct manager {
+    struct manager_config config;
+    struct manager_env env;
+    struct awake_clock clock;
+    uint64_t now, tick_at;
+    uint32_t id;
+    uint64_t random_count;
+    struct counter drops[WIRE_DROP_COUNT];
+
+    struct agenda agenda;
+    struct connection **slots; /* the first LIMIT_PARENTS are the uplinks */
+    unsigned next_slot, connection_count;
+    struct list connections, unconfirmed, children, parents;
+    struct list paths;
+
+    struct dialer dialers[LIMIT_PARENTS];
+    struct view view;
+    uint32_t view_version, told_below;
+    struct routes told_routes;
+    bool fabric_changed, parents_changed;
+
+    struct list formations, due;
+    uint64_t due_at;
+    unsigned claim_count;
+    uint32_t next_ticket;
+
+    struct pool pool;
+    struct list groups;
+    struct summary history[MANAGER_HISTORY];
+    uint64_t history_count;
+};
+
+/* manager.c */
+void manager_log(struct manager *manager, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void manager_drop(struct manager *manager, enum wire_drop reason);
+uint64_t manager_random(struct manager *manager);
+
+/* accept.c */
+void accept_handshake(struct manager *manager, const struct peer *from, const struct handshake *request,
+                      size_t length);
+void accept_confirm(struct manager *manager, struct connection *connection);
+
+/* connection.c */
+struct connection *connection_open(struct manager *manager, enum connection_kind kind, uint16_t slot,
+                                   const struct path_config *config, const char *name);
+/* `why` follows the peer's name: "restarted". */
+void connection_close(struct manager *manager, struct connection *connection, const char *why);
+void connection_receive(struct manager *manager, struct connection *connection,
+                        const struct incoming *datagram);
+void connection_inspect(struct manager *manager, struct connection *connection);
+struct path *connection_path(struct manager *manager, struct connection *connection, unsigned shard,
+                             unsigned lanes);
+struct connection *connection_to_child(const struct manager *manager, uint32_t switch_id);
+
+/* fabric.c */
+void fabric_init(struct manager *manager);
+void fabric_handshake(struct manager *manager, const struct peer *from, const struct handshake *answer,
+                      size_t length);
+void fabric_message(struct manager *manager, struct connection *connection, const struct message *message);
+void fabric_lost(struct manager *manager, const struct connection *connection);
+void fabric_send_up(struct manager *manager, struct message *message);
+uint64_t fabric_flush(struct manager *manager);
+
+/* claim.c */
+void claim_offer(struct manager *manager, struct connection *connection, const struct offer *offer);
+void claim_withdraw(struct manager *manager, struct connection *connection, const struct verdict *verdict);
+void claim_rejected(struct manager *manager, const struct verdict *verdict);
+void claim_remove(struct manager *manager, struct claim *claim);
+void claim_lost(struct manager *manager, struct connection *connection, const char *why);
+void claim_repeat(struct manager *manager, struct connection *parent);
+/* Rejects all its claims, and tells the switches above. */
+void claim_fail_all(struct manager *manager, struct formation *formation, const struct failure *failure);
+/* Asks all its ranks to offer again under `roster`. */
+void claim_adopt_all(struct manager *manager, struct formation *formation, uint64_t roster);
+
+/* formation.c */
+struct formation *formation_find(const struct manager *manager, const struct group_key *key, uint64_t roster);
+struct formation *formation_create(struct manager *manager, const struct group_key *key, uint64_t roster);
+struct formation *formation_by_ticket(const struct manager *manager, uint32_t ticket);
+void formation_touch(struct manager *manager, struct formation *formation);
+void formation_touch_all(struct manager *manager);
+/* Brings `local` up to date, and the parents with it. */
+void formation_refresh(struct manager *manager, struct formation *formation);
+uint64_t formation_flush(struct manager *manager);
+
+/* seal.c. Without a `parent` this switch is the root. */
+void seal_group(struct manager *manager, struct connection *parent, const struct seal *seal);
+
+/* root.c: seals the group if this switch is its root. `total` is the sum of `leaves`. */
+void root_try(struct manager *manager, struct formation *formation, const struct offer *total,
+              const struct offer **leaves, unsigned count);
+
+/* group.c */
+void group_end(struct manager *manager, struct group *group, const struct end *end,
+               const struct seat *source);
+void group_message(struct manager *manager, struct connection *connection, const struct end *end);
+void group_news(struct manager *manager, struct account *account, unsigned news);
+void group_lost(struct manager *manager, struct connection *connection, const char *why);
+void group_stuck(struct manager *manager, struct connection *connection, unsigned shard);
+struct engine_status group_status(const struct group *group);
+/* "rank 3" or "switch leaf1". */
+const char *group_seat_text(char out[FAILURE_TEXT_SIZE], const struct seat *seat);
+void history_add(struct manager *manager, const struct summary *summary);
+const struct summary *history_find(const struct manager *manager, uint64_t roster);
+
+#endif
