@@ -138,9 +138,9 @@ typedef struct trib_client_info {
     uint64_t datagrams_resent;
     uint64_t reconnections;
 } trib_client_info;
-#define TRIB_CLIENT_INFO_INIT                   \
-    {                                           \
-        .struct_size = sizeof(trib_client_info) \
+#define TRIB_CLIENT_INFO_INIT                                                    \
+    {                                                                            \
+        sizeof(trib_client_info), "", "", "", 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 \
     }
 
 typedef struct trib_group_info {
@@ -149,9 +149,9 @@ typedef struct trib_group_info {
     uint32_t lanes;
     uint32_t chunk_size; /* payload bytes in a full datagram */
 } trib_group_info;
-#define TRIB_GROUP_INFO_INIT                   \
-    {                                          \
-        .struct_size = sizeof(trib_group_info) \
+#define TRIB_GROUP_INFO_INIT             \
+    {                                    \
+        sizeof(trib_group_info), 0, 0, 0 \
     }
 
 TRIB_API trib_status trib_client_get_info(trib_client *client, trib_client_info *info);

@@ -7,7 +7,9 @@
 #include "proto/io.h"
 
 /* A coalesced receive holds up to 128 datagrams. */
-enum { SOCKET_RECEIVE_MAX = 128 };
+enum {
+    SOCKET_RECEIVE_MAX = 128
+};
 
 struct udp_socket {
     struct outlet outlet;
@@ -16,7 +18,7 @@ struct udp_socket {
     uint16_t local_port, mtu;
     uint32_t receive_buffer, send_buffer;
     bool segmentation, coalescing;
-    uint8_t *inbox, *outbox;
+    uint8_t *inbox;
 };
 
 trib_status socket_open(struct udp_socket *udp, const struct client_settings *settings);

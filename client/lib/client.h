@@ -1,0 +1,78 @@
+/* What stands behind trib.h's handles. Everything in them is guarded by the client's lock, except the
+ * atomic fields, which let the background thread see that it is not needed without taking it. */
+#ifndef CLIENT_LIB_CLIENT_H
+#define CLIENT_LIB_CLIENT_H
+
+#include "client/lib/socket.h"
+#include "proto/session.h"
+
+#include <pthread.h>
+
+enum background_state {
+    BACKGROUND_WATCHING, /* wakes now and then to see whether calls have stopped */
+    BACKGROUND_SERVING,  /* waits on the socket */
+    BACKGROUND_PARKED,   /* a long call is serving it, and will say when it ends */
+};
+
+struct progress {
+    pthread_mutex_t lock;
+    pthread_cond_t changed; /* for callers that wait while another drives */
+    pthread_t thread;
+    int background_bell, driver_bell; /* eventfds */
+    _Atomic enum background_state background;
+    _Atomic bool driven, stopping;
+    _Atomic uint64_t calls;
+    _Atomic unsigned unattended; /* non-blocking requests in progress */
+    bool driver_asleep;
+    unsigned followers;
+    uint64_t deadline;
+};
+
+struct trib_client {
+    struct progress progress;
+    struct udp_socket socket;
+    struct session session;
+    unsigned fork_count;
+    struct list groups;
+    int finished_fd;
+    unsigned finished; /* non-blocking requests not yet collected */
+};
+
+struct trib_group {
+    trib_client *client;
+    struct list node, requests;
+    struct membership membership;
+};
+
+struct trib_request {
+    struct operation operation;
+    trib_group *group;
+    struct list node; /* on its group's list if non-blocking */
+    bool done, failed;
+};
+
+/* client.c. On TRIB_OK the caller holds the lock. */
+trib_status client_enter(trib_client *client);
+void client_exit(trib_client *client);
+trib_status client_random(uint64_t *value);
+/* Fills the caller's version of an info struct from ours. */
+trib_status client_give_info(void *theirs, const void *ours, size_t size);
+
+/* group.c, with the lock held. */
+trib_status group_error(const trib_group *group);
+trib_status group_close(trib_group *group);
+
+/* request.c, with the lock held. */
+void request_free(trib_request *request);
+
+/* progress.c. The last two need the lock. */
+uint64_t progress_now(void);
+trib_status progress_start(trib_client *client);
+void progress_stop(trib_client *client);
+/* Serves the connection on this thread until `done` or the deadline, and returns `done`. */
+bool progress_until(trib_client *client, bool (*done)(const void *subject), const void *subject,
+                    uint64_t deadline);
+/* Sends what was just queued, and leaves the rest to whoever serves the connection. */
+void progress_hand_over(trib_client *client);
+
+#endif

@@ -1,0 +1,130 @@
+/* trib.h: groups. */
+#include "client/lib/client.h"
+#include "client/lib/error.h"
+
+#include <stdlib.h>
+
+trib_status group_error(const trib_group *group)
+{
+    const struct membership *membership = &group->membership;
+
+    return error_set((trib_status)membership->failure.fault, "group \"%s\": %s", membership->key.name,
+                     membership->failure.text);
+}
+
+static bool is_answered(const void *subject)
+{
+    const struct membership *membership = subject;
+
+    return membership->epoch || membership->state == MEMBERSHIP_OVER;
+}
+
+static trib_status prepare(struct membership *membership, const trib_group_options *options)
+{
+    struct group_settings settings;
+    trib_status status = settings_for_group(options, &settings);
+
+    if (status != TRIB_OK)
+        return status;
+    memcpy(membership->key.job, settings.job, sizeof settings.job);
+    memcpy(membership->key.name, settings.name, sizeof settings.name);
+    membership->rank = settings.rank;
+    membership->size = settings.size;
+    membership->join_timeout_ms = settings.join_timeout_ms;
+    return client_random(&membership->nonce);
+}
+
+trib_status trib_group_join(trib_client *client, const trib_group_options *options, trib_group **result)
+{
+    if (result)
+        *result = NULL;
+    if (!client || !result)
+        return error_set(TRIB_ERR_ARGUMENT, "trib_group_join: the client or the place for the group is NULL");
+    trib_group *group = calloc(1, sizeof *group);
+    if (!group)
+        return error_set(TRIB_ERR_SYSTEM, "out of memory");
+    trib_status status = prepare(&group->membership, options);
+    if (status == TRIB_OK)
+        status = client_enter(client);
+    if (status != TRIB_OK) {
+        free(group);
+        return status;
+    }
+
+    group->client = client;
+    list_init(&group->node);
+    list_init(&group->requests);
+    session_join(&client->session, &group->membership, progress_now());
+    progress_until(client, is_answered, &group->membership, NEVER);
+    /* A group that formed and failed since is reported by the first operation. */
+    if (group->membership.epoch) {
+        list_append(&client->groups, &group->node);
+        *result = group;
+    } else {
+        status = group_error(group);
+        free(group);
+    }
+    client_exit(client);
+    return status;
+}
+
+static bool is_over(const void *membership)
+{
+    return ((const struct membership *)membership)->state == MEMBERSHIP_OVER;
+}
+
+/* Others leaving, or the fabric going away, cannot harm a rank that has all its results. */
+trib_status group_close(trib_group *group)
+{
+    struct membership *membership = &group->membership;
+
+    session_leave(&group->client->session, membership);
+    progress_until(group->client, is_over, membership, NEVER);
+    bool failed = membership->failure.fault == FAULT_RANK_DIED || membership->failure.fault == FAULT_MISMATCH;
+    list_each (trib_request, request, &group->requests, node) {
+        failed |= request->failed;
+        request_free(request);
+    }
+    trib_status status = failed ? group_error(group) : TRIB_OK;
+    list_remove(&group->node);
+    free(group);
+    return status;
+}
+
+trib_status trib_group_leave(trib_group *group)
+{
+    if (!group)
+        return TRIB_OK;
+    trib_client *client = group->client;
+    trib_status status = client_enter(client);
+    if (status != TRIB_OK)
+        return status;
+    status = group_close(group);
+    client_exit(client);
+    return status;
+}
+
+int trib_group_rank(const trib_group *group)
+{
+    return group ? (int)group->membership.rank : -1;
+}
+
+int trib_group_size(const trib_group *group)
+{
+    return group ? (int)group->membership.size : -1;
+}
+
+trib_status trib_group_get_info(trib_group *group, trib_group_info *info)
+{
+    if (!group || !info)
+        return error_set(TRIB_ERR_ARGUMENT, "trib_group_get_info: an argument is NULL");
+    trib_status status = client_enter(group->client);
+    if (status != TRIB_OK)
+        return status;
+    const struct membership *membership = &group->membership;
+    trib_group_info own = {.epoch = membership->epoch,
+                           .lanes = membership->layout.lanes,
+                           .chunk_size = membership->layout.chunk_size};
+    client_exit(group->client);
+    return client_give_info(info, &own, sizeof own);
+}

@@ -1,0 +1,223 @@
+/* Who serves the connection. A blocking call does it on its own thread, for the latency. The background
+ * thread takes over when calls stop coming; it learns that by looking, because waking it on every return
+ * would cost more than a small collective does. */
+#include "client/lib/client.h"
+#include "client/lib/error.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#define YIELD_FOR (300 * MICROSECOND)
+/* Two of these must fit in PATH_HOST_DELAY. */
+#define WATCH_EVERY (5 * MILLISECOND)
+
+enum {
+    BACKGROUND_BATCH = 16
+};
+
+uint64_t progress_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static struct timespec timespec_of(uint64_t time)
+{
+    return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
+}
+
+static void sleep_until(int bell, int socket, uint64_t deadline)
+{
+    struct pollfd watched[] = {{bell, POLLIN, 0}, {socket, POLLIN, 0}};
+    uint64_t now = progress_now();
+    struct timespec wait = timespec_of(max_u64(deadline, now) - now);
+
+    if (ppoll(watched, 2, deadline == NEVER ? NULL : &wait, NULL) > 0 && watched[0].revents)
+        eventfd_read(bell, &(eventfd_t){0});
+}
+
+static void flush(trib_client *client, uint64_t now)
+{
+    client->progress.deadline = session_flush(&client->session, now);
+    if (client->progress.followers)
+        pthread_cond_broadcast(&client->progress.changed);
+}
+
+/* Whether anything arrived. */
+static bool serve(trib_client *client, uint64_t *now)
+{
+    struct incoming datagrams[SOCKET_RECEIVE_MAX];
+    unsigned count = socket_receive(&client->socket, datagrams);
+
+    *now = progress_now();
+    if (count)
+        session_receive(&client->session, datagrams, count, *now);
+    if (count || *now >= client->progress.deadline)
+        flush(client, *now);
+    return count;
+}
+
+static void rouse_background(struct progress *progress)
+{
+    progress->background = BACKGROUND_WATCHING;
+    eventfd_write(progress->background_bell, 1);
+}
+
+static void pause_driver(trib_client *client, bool deeply, uint64_t deadline)
+{
+    struct progress *progress = &client->progress;
+
+    deadline = min_u64(deadline, progress->deadline);
+    progress->driver_asleep = deeply;
+    pthread_mutex_unlock(&progress->lock);
+    if (deeply)
+        sleep_until(progress->driver_bell, client->socket.fd, deadline);
+    else
+        sched_yield();
+    pthread_mutex_lock(&progress->lock);
+    progress->driver_asleep = false;
+}
+
+static void drive(trib_client *client, bool (*done)(const void *), const void *subject, uint64_t deadline)
+{
+    struct progress *progress = &client->progress;
+    uint64_t now = progress_now(), busy_at = now;
+
+    progress->driven = true;
+    if (progress->background == BACKGROUND_SERVING)
+        rouse_background(progress);
+    for (bool expired = false; !expired && !done(subject); expired = now >= deadline) {
+        if (serve(client, &now))
+            busy_at = now;
+        else if (now < deadline && !done(subject))
+            pause_driver(client, now - busy_at > YIELD_FOR, deadline);
+    }
+    progress->calls++;
+    progress->driven = false;
+    if (progress->followers)
+        pthread_cond_broadcast(&progress->changed);
+    else if (progress->unattended || progress->background == BACKGROUND_PARKED)
+        rouse_background(progress);
+}
+
+static void send_queued(trib_client *client)
+{
+    flush(client, progress_now());
+    if (client->progress.driver_asleep)
+        eventfd_write(client->progress.driver_bell, 1);
+}
+
+bool progress_until(trib_client *client, bool (*done)(const void *subject), const void *subject,
+                    uint64_t deadline)
+{
+    struct progress *progress = &client->progress;
+    struct timespec limit = timespec_of(deadline);
+
+    send_queued(client);
+    while (progress->driven && !done(subject)) {
+        progress->followers++;
+        int error = deadline == NEVER ? pthread_cond_wait(&progress->changed, &progress->lock)
+                                      : pthread_cond_clockwait(&progress->changed, &progress->lock,
+                                                               CLOCK_MONOTONIC, &limit);
+        progress->followers--;
+        if (error)
+            break;
+    }
+    if (!progress->driven)
+        drive(client, done, subject, deadline);
+    return done(subject);
+}
+
+void progress_hand_over(trib_client *client)
+{
+    send_queued(client);
+    if (!client->progress.driven)
+        rouse_background(&client->progress);
+}
+
+static void serve_in_background(trib_client *client)
+{
+    struct progress *progress = &client->progress;
+    uint64_t now;
+
+    pthread_mutex_lock(&progress->lock);
+    bool needed = !progress->driven;
+    for (unsigned i = 0; needed && i < BACKGROUND_BATCH && serve(client, &now); i++)
+        continue;
+    /* A driver that holds on this long is waiting for a late rank, and need not be watched. */
+    progress->background = needed ? BACKGROUND_SERVING : BACKGROUND_PARKED;
+    uint64_t deadline = needed ? progress->deadline : NEVER;
+    pthread_mutex_unlock(&progress->lock);
+    sleep_until(progress->background_bell, needed ? client->socket.fd : -1, deadline);
+}
+
+static void *background(void *argument)
+{
+    trib_client *client = argument;
+    struct progress *progress = &client->progress;
+
+    for (uint64_t seen = 0; !progress->stopping;) {
+        uint64_t calls = progress->calls;
+
+        if (calls != seen && !progress->unattended)
+            sleep_until(progress->background_bell, -1, progress_now() + WATCH_EVERY);
+        else
+            serve_in_background(client);
+        seen = calls;
+    }
+    return NULL;
+}
+
+static void release(struct progress *progress)
+{
+    if (progress->background_bell >= 0)
+        close(progress->background_bell);
+    if (progress->driver_bell >= 0)
+        close(progress->driver_bell);
+    pthread_cond_destroy(&progress->changed);
+    pthread_mutex_destroy(&progress->lock);
+}
+
+/* The thread blocks every signal, so that the application's handlers run where it expects them. */
+static int start_thread(trib_client *client)
+{
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&client->progress.thread, NULL, background, client);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!error)
+        pthread_setname_np(client->progress.thread, "trib");
+    return error;
+}
+
+trib_status progress_start(trib_client *client)
+{
+    struct progress *progress = &client->progress;
+
+    pthread_mutex_init(&progress->lock, NULL);
+    pthread_cond_init(&progress->changed, NULL);
+    progress->background_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    progress->driver_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int error = progress->background_bell < 0 || progress->driver_bell < 0 ? errno : start_thread(client);
+    if (!error)
+        return TRIB_OK;
+    release(progress);
+    return error_set(TRIB_ERR_SYSTEM, "cannot start the background thread: %s", strerror(error));
+}
+
+void progress_stop(trib_client *client)
+{
+    client->progress.stopping = true;
+    rouse_background(&client->progress);
+    pthread_join(client->progress.thread, NULL);
+    release(&client->progress);
+}

@@ -1,0 +1,200 @@
+#include "client/lib/socket.h"
+
+#include "client/lib/error.h"
+#include "client/lib/text.h"
+#include "proto/number.h"
+#include "proto/text.h"
+
+#include <errno.h>
+#include <netinet/ip.h>
+#include <netinet/udp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    INBOX_SIZE = 65536,
+    BUFFER_WANTED = 4 << 20
+};
+
+static struct sockaddr_in address_of(uint32_t ip, uint16_t port)
+{
+    return (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(ip)}};
+}
+
+/* False if the kernel will not segment. A full buffer or a missing route is only a loss. */
+static bool send_segmented(int fd, struct msghdr message, uint16_t segment_size)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof segment_size)] = {0};
+
+    message.msg_control = control;
+    message.msg_controllen = sizeof control;
+    struct cmsghdr *option = CMSG_FIRSTHDR(&message);
+    *option = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof segment_size), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
+    memcpy(CMSG_DATA(option), &segment_size, sizeof segment_size);
+    return sendmsg(fd, &message, 0) >= 0 || (errno != EIO && errno != EINVAL && errno != EOPNOTSUPP);
+}
+
+static void send_burst(struct outlet *outlet, const struct peer *to, const struct outgoing *burst,
+                       unsigned count)
+{
+    struct udp_socket *udp = (struct udp_socket *)outlet;
+    struct sockaddr_in address = address_of(to->ip, to->udp_port);
+    struct iovec parts[LIMIT_BURST][2];
+    struct msghdr message = {.msg_name = &address,
+                             .msg_namelen = sizeof address,
+                             .msg_iov = parts[0],
+                             .msg_iovlen = 2 * (size_t)count};
+
+    for (unsigned i = 0; i < count; i++) {
+        parts[i][0] = (struct iovec){(void *)burst[i].header, WIRE_HEADER_SIZE};
+        parts[i][1] = (struct iovec){(void *)burst[i].payload, burst[i].length};
+    }
+    if (count > 1 && udp->segmentation) {
+        udp->segmentation = send_segmented(udp->fd, message, WIRE_HEADER_SIZE + burst->length);
+        if (udp->segmentation)
+            return;
+    }
+    struct mmsghdr singles[LIMIT_BURST];
+    for (unsigned i = 0; i < count; i++) {
+        message.msg_iov = parts[i];
+        message.msg_iovlen = 2;
+        singles[i] = (struct mmsghdr){message, 0};
+    }
+    /* One that a filter drops ends the call, but need not take the rest with it. */
+    for (unsigned sent = 0; sent < count;) {
+        int result = sendmmsg(udp->fd, singles + sent, count - sent, 0);
+
+        sent += result > 0 ? result : 1;
+    }
+}
+
+unsigned socket_receive(struct udp_socket *udp, struct incoming datagrams[SOCKET_RECEIVE_MAX])
+{
+    _Alignas(struct cmsghdr) char control[2 * CMSG_SPACE(sizeof(int))];
+    struct sockaddr_in from;
+    struct iovec part = {udp->inbox, INBOX_SIZE};
+    struct msghdr message = {.msg_name = &from,
+                             .msg_namelen = sizeof from,
+                             .msg_iov = &part,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    ssize_t length = recvmsg(udp->fd, &message, 0);
+    int segment_size = (int)length;
+    bool congested = false;
+    unsigned count = 0;
+
+    if (length <= 0)
+        return 0;
+    for (struct cmsghdr *option = CMSG_FIRSTHDR(&message); option; option = CMSG_NXTHDR(&message, option)) {
+        if (option->cmsg_level == SOL_UDP && option->cmsg_type == UDP_GRO)
+            memcpy(&segment_size, CMSG_DATA(option), sizeof segment_size);
+        else if (option->cmsg_level == SOL_IP && option->cmsg_type == IP_TOS)
+            congested = IPTOS_ECN(*CMSG_DATA(option)) == IPTOS_ECN_CE;
+    }
+    for (ssize_t at = 0; at < length && count < SOCKET_RECEIVE_MAX; at += segment_size) {
+        datagrams[count++] = (struct incoming){.data = udp->inbox + at,
+                                               .ip = ntohl(from.sin_addr.s_addr),
+                                               .udp_port = ntohs(from.sin_port),
+                                               .length = min_u64(segment_size, length - at),
+                                               .congested = congested};
+    }
+    return count;
+}
+
+static bool set_option(int fd, int level, int name, int value)
+{
+    return setsockopt(fd, level, name, &value, sizeof value) == 0;
+}
+
+static uint32_t get_option(int fd, int level, int name)
+{
+    int value = 0;
+
+    getsockopt(fd, level, name, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
+/* Only a connected socket knows its route, and ours must hear from more than one port. */
+static trib_status find_route(struct udp_socket *udp, const struct client_settings *settings)
+{
+    struct sockaddr_in address = address_of(settings->ip, settings->udp_port);
+    char text[TEXT_ADDRESS_SIZE];
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return error_set(TRIB_ERR_SYSTEM, "cannot open a UDP socket: %s", strerror(errno));
+    int error = connect(fd, (struct sockaddr *)&address, sizeof address) ? errno : 0;
+    uint32_t mtu = get_option(fd, SOL_IP, IP_MTU);
+    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    close(fd);
+
+    text_address(text, settings->ip, settings->udp_port);
+    if (error)
+        return error_set(TRIB_ERR_UNREACHABLE, "no way to the switch at %s: %s", text, strerror(error));
+    if (mtu < LIMIT_MTU_MIN)
+        return error_set(TRIB_ERR_UNREACHABLE,
+                         "the route to the switch at %s has MTU %u; it needs %d or more", text, mtu,
+                         LIMIT_MTU_MIN);
+    udp->mtu = min_u64(mtu, LIMIT_MTU_MAX);
+    udp->local_ip = ntohl(address.sin_addr.s_addr);
+    return TRIB_OK;
+}
+
+static trib_status configure(struct udp_socket *udp)
+{
+    const char *size_text = text_from_environment("TRIB_SOCKET_BUFFER"),
+               *offload = text_from_environment("TRIB_OFFLOAD");
+    struct sockaddr_in address = address_of(udp->local_ip, 0);
+    uint32_t size = BUFFER_WANTED;
+
+    if (size_text && (!text_to_unsigned(size_text, &size) || size > INT32_MAX))
+        return error_set(TRIB_ERR_ARGUMENT, "TRIB_SOCKET_BUFFER: \"%.40s\" is not a number of bytes",
+                         size_text);
+    if (offload && strcmp(offload, "0") != 0 && strcmp(offload, "1") != 0)
+        return error_set(TRIB_ERR_ARGUMENT, "TRIB_OFFLOAD: \"%.40s\" is neither 0 nor 1", offload);
+    set_option(udp->fd, SOL_SOCKET, SO_RCVBUF, (int)size);
+    set_option(udp->fd, SOL_SOCKET, SO_SNDBUF, (int)size);
+    udp->receive_buffer = get_option(udp->fd, SOL_SOCKET, SO_RCVBUF);
+    udp->send_buffer = get_option(udp->fd, SOL_SOCKET, SO_SNDBUF);
+    set_option(udp->fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);
+    set_option(udp->fd, SOL_IP, IP_TOS, IPTOS_ECN_ECT0);
+    set_option(udp->fd, SOL_IP, IP_RECVTOS, 1);
+    if (!offload || *offload == '1') {
+        udp->segmentation = set_option(udp->fd, SOL_UDP, UDP_SEGMENT, 0);
+        udp->coalescing = set_option(udp->fd, SOL_UDP, UDP_GRO, 1);
+    }
+    if (bind(udp->fd, (struct sockaddr *)&address, sizeof address) ||
+        getsockname(udp->fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}))
+        return error_set(TRIB_ERR_SYSTEM, "cannot bind a UDP socket: %s", strerror(errno));
+    udp->local_port = ntohs(address.sin_port);
+    return TRIB_OK;
+}
+
+trib_status socket_open(struct udp_socket *udp, const struct client_settings *settings)
+{
+    *udp = (struct udp_socket){.outlet = {send_burst}, .fd = -1};
+    trib_status status = find_route(udp, settings);
+
+    if (status != TRIB_OK)
+        return status;
+    udp->inbox = aligned_alloc(64, INBOX_SIZE);
+    udp->fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (udp->fd < 0 || !udp->inbox)
+        status = error_set(TRIB_ERR_SYSTEM, "cannot open a UDP socket: %s", strerror(errno));
+    else
+        status = configure(udp);
+    if (status != TRIB_OK)
+        socket_close(udp);
+    return status;
+}
+
+void socket_close(struct udp_socket *udp)
+{
+    if (udp->fd >= 0)
+        close(udp->fd);
+    free(udp->inbox);
+}
