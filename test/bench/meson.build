@@ -1,6 +1,4 @@
 executable('mpi-perf', 'mpi_perf.c', '../../client/lib/names.c',
            dependencies: [cli_dep, reduce_dep, dependency('ompi-c', include_type: 'system')])
 
-if is_variable('libtrib_dep')
-    executable('allreduce-loop', 'allreduce_loop.c', dependencies: libtrib_dep, include_directories: root_include)
-endif
+executable('allreduce-loop', 'allreduce_loop.c', dependencies: libtrib_dep, include_directories: root_include)
