@@ -23,7 +23,5 @@ daemon_dep = declare_dependency(
                               dependencies: daemon_deps),
     dependencies: daemon_deps)
 
-if is_variable('dataplane_dep') and is_variable('manager_dep')
-    tribd = executable('tribd', 'daemon/main.c', install: true,
-                       dependencies: [daemon_dep, dataplane_dep, manager_dep, proto_dep])
-endif
+tribd = executable('tribd', 'daemon/main.c', install: true,
+                   dependencies: [daemon_dep, dataplane_dep, manager_dep, proto_dep])
