@@ -56,7 +56,7 @@ def test_a_scenario_runs_and_is_saved_as_json(tmp_path):
     figures = {
         figure["name"]: figure["median"] for figure in json.loads(result.stdout)["cases"][0]["figures"]
     }
-    assert figures.keys() == {"pause ms", "kill and start ms"}
+    assert figures.keys() == {"pause ms"}
     assert min(figures.values()) > 0
 
 

@@ -253,7 +253,7 @@ def test_ports_come_back_after_kill_and_start(kinds):
 
 @in_lab("--hosts 3")
 def test_a_link_stays_down_over_a_restart():
-    run("trib-lab link h1 leaf0 down; trib-lab kill; trib-lab start; ping -c 1 -w 20 h2")
+    run("trib-lab link h1 leaf0 down; trib-lab restart; ping -c 1 -w 20 h2")
     assert not reaches("h1")
     run("trib-lab link h1 leaf0 up")
     wait_for(lambda: reaches("h1"), "the link to carry packets again")

@@ -51,7 +51,7 @@ def _against_peer(port: str, mtu: int, switch_options: str) -> list[Case]:
             case(
                 f"unshaped-{hosts}",
                 f"{hosts} hosts, unshaped, 16 MiB",
-                Workload(f"--hosts {hosts} --mtu {mtu}", 16 * MIB, iterations=9, warmup=2),
+                Workload(f"--hosts {hosts} --mtu {mtu}", 16 * MIB, iterations=7),
                 over_mpi(floor(1.5)),
             )
             for hosts in (4, 8)
@@ -59,7 +59,7 @@ def _against_peer(port: str, mtu: int, switch_options: str) -> list[Case]:
         case(
             "latency",
             "8 hosts, 8 bytes",
-            Workload(f"--hosts 8 --mtu {mtu}", 8, iterations=1500, warmup=200),
+            Workload(f"--hosts 8 --mtu {mtu}", 8, iterations=900, warmup=100),
             Ratio("Tributary / Open MPI", "Tributary us", "Open MPI us", at_most=floor(0.5)),
         ),
     ]

@@ -91,35 +91,25 @@ def tcp(source: str, target: str) -> Readings:
     return {"TCP Gb/s": received_gbps, "allreduce Gb/s": job.gbps(start, end)}
 
 
-def _pause_during(fault: Callable[[], Readings]) -> Readings:
+def _pause_after(verb: str, victim: Callable[[], str]) -> Readings:
     job = Job(SMALL_BYTES)
     job.await_operations(STEADY_OPERATIONS)
     first = len(job.ends) - 1
-    readings = fault()
+    subprocess.run(["trib-lab", verb, victim()], check=True)
     job.await_operations(STEADY_OPERATIONS)
     job.stop()
-    return {"pause ms": 1000 * max(b - a for a, b in pairwise(job.ends[first:])), **readings}
+    return {"pause ms": 1000 * max(b - a for a, b in pairwise(job.ends[first:]))}
 
 
 def restart(switch: str) -> Readings:
-    def fault() -> Readings:
-        began = time.monotonic()
-        for verb in ("kill", "start"):
-            subprocess.run(["trib-lab", verb, switch], check=True)
-        return {"kill and start ms": 1000 * (time.monotonic() - began)}
-
-    return _pause_during(fault)
+    return _pause_after("restart", lambda: switch)
 
 
 def dead_spine() -> Readings:
     def bytes_sent_to(spine: str) -> int:
         return int(json_from(f"ip -n leaf0 -json -stats link show {spine}")[0]["stats64"]["tx"]["bytes"])
 
-    def fault() -> Readings:
-        subprocess.run(["trib-lab", "kill", max(("spine0", "spine1"), key=bytes_sent_to)], check=True)
-        return {}
-
-    return _pause_during(fault)
+    return _pause_after("kill", lambda: max(("spine0", "spine1"), key=bytes_sent_to))
 
 
 SCENARIOS: dict[str, Callable[..., Readings]] = {

@@ -13,7 +13,7 @@ from .verbs import VERBS
 
 
 def _start_lab(words: list[str], command: list[str]) -> int:
-    verbs = "".join(f"  {name:8}{verb.summary}\n" for name, verb in VERBS.items())
+    verbs = "".join(f"  {name:9}{verb.summary}\n" for name, verb in VERBS.items())
     parser = argparse.ArgumentParser(
         prog="trib-lab",
         usage="%(prog)s [OPTIONS] [-- CMD]\n       %(prog)s VERB ...",

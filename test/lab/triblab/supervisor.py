@@ -173,9 +173,9 @@ class Supervisor:
     @staticmethod
     def _act(action: str, daemon: Daemon) -> int:
         daemon.check()
-        if action == "kill":
+        if action in ("kill", "restart"):
             daemon.kill()
-        elif action == "start":
+        if action in ("start", "restart"):
             daemon.launch()
             daemon.await_ready()
         elif action == "pid":

@@ -205,6 +205,7 @@ VERBS = {
     "mpirun": Verb("run CMD on all hosts under the host's Open MPI", _mpirun_arguments, _mpirun, True),
     "kill": Verb("send a switch SIGKILL and wait until it is gone", _switch_argument, _supervise),
     "start": Verb("start a switch again and wait until it is ready", _switch_argument, _supervise),
+    "restart": Verb("kill a switch and start it again at once", _switch_argument, _supervise),
     "pid": Verb("print a switch's process id", _switch_argument, _supervise),
     "log": Verb("print a switch's log", _switch_argument, _log),
     "link": Verb("take a link down, bring it up or change its rate", _link_arguments, _link),
