@@ -13,10 +13,15 @@ struct list {
 #define container_of(pointer, type, field) ((type *)((char *)(pointer)-offsetof(type, field)))
 #define list_first(head, type, field) container_of((head)->next, type, field)
 
+static inline void *list_item(const struct list *head, struct list *node, size_t offset)
+{
+    return node == head ? NULL : (char *)node - offset;
+}
+
 /* The body may remove `item`, but no other. */
-#define list_each(type, item, head, field)                                                           \
-    for (type *item = list_first(head, type, field), *item##_after;                                  \
-         &(item)->field != (head) && (item##_after = list_first(&(item)->field, type, field), true); \
+#define list_each(type, item, head, field)                                                            \
+    for (type *item = list_item(head, (head)->next, offsetof(type, field)), *item##_after;            \
+         (item) && (item##_after = list_item(head, (item)->field.next, offsetof(type, field)), true); \
          (item) = item##_after)
 
 static inline void list_init(struct list *list)

@@ -75,6 +75,7 @@ static void offer_fields(struct codec *codec, struct offer *offer)
     switch_fields(codec, &offer->view.parents);
     for (unsigned i = 0; i < offer->view.parents.count; i++)
         switch_fields(codec, &offer->view.grandparents[i]);
+    codec_u32(codec, &offer->view.pod);
     if (offer->view.parents.count)
         capacity_fields(codec, &offer->view.capacity);
 }

@@ -47,6 +47,7 @@ struct switch_ids {
 struct view {
     struct switch_ids parents, grandparents[LIMIT_PARENTS];
     struct capacity capacity; /* of all of them */
+    uint32_t pod;             /* the same for leaves that are configured with the same parents */
 };
 
 /* Which offer. A host's has leaf 0. */

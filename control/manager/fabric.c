@@ -1,6 +1,7 @@
 /* This switch's place among the others: it keeps its uplinks dialled, and tells its children what lies
  * above it and its parents how much lies below. */
 #include "control/manager/capacity.h"
+#include "control/manager/hash.h"
 #include "control/manager/state.h"
 
 void fabric_init(struct manager *manager)
@@ -108,6 +109,8 @@ static uint32_t survey_parents(struct manager *manager)
         reach = max_u64(reach, parent->routes.reach);
         mask |= (unsigned)(parent->routes.reach == reach) << parent->slot;
     }
+    for (unsigned i = 0; i < manager->config.parent_count; i++)
+        view.pod += (uint32_t)hash_pair(manager->config.parents[i].ip, manager->config.parents[i].udp_port);
     manager->view = view;
     if (manager->config.parent_count)
         manager->env.use_uplinks(manager->env.context,

@@ -86,6 +86,20 @@ static void assign_vias(const struct planner *planner, struct plan *plan)
     }
 }
 
+/* A tree that splits a pod exists only while links are down. A group sealed on it would round differently
+ * from other runs, and could not recover once they were back. */
+static bool splits_a_pod(const struct planner *planner, const struct plan *plan)
+{
+    for (unsigned a = 0; a < planner->count; a++) {
+        for (unsigned b = 0; b < a && plan->via[a]; b++) {
+            if (plan->via[b] && plan->via[a] != plan->via[b] &&
+                planner->leaves[a]->view.pod == planner->leaves[b]->view.pod)
+                return true;
+        }
+    }
+    return false;
+}
+
 static void nest_merge(struct nest *nest, struct nest other)
 {
     nest->sum += other.sum;
@@ -140,7 +154,7 @@ static void consider(struct planner *planner, uint32_t root)
     struct plan plan = {.root = root};
     assign_vias(planner, &plan);
     plan.shape = shape_of(planner, &plan);
-    if (!planner->shape || plan.shape == planner->shape) {
+    if ((!planner->shape || plan.shape == planner->shape) && !splits_a_pod(planner, &plan)) {
         *planner->best = plan;
         planner->best_height = height;
     }
