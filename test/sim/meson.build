@@ -1,0 +1,26 @@
+sim_lib = static_library('sim', 'failure.c', 'job.c', 'main.c', 'network.c', 'oracle.c', 'random.c', 'scale.c',
+                         'survival.c', 'switch.c', 'world.c', dependencies: manager_dep)
+sim = executable('trib-sim', link_whole: sim_lib, dependencies: manager_dep)
+
+# Scenario, and seeds in an ordinary build. The sanitizers get a fifth of them.
+sim_runs = [['weather', 300], ['crash', 500], ['pool', 100], ['death', 200], ['mismatch', 200], ['absence', 100],
+            ['marathon', 1], ['large', 1]]
+foreach run : sim_runs
+    seeds = get_option('b_sanitize') == 'none' ? run[1] : (run[1] + 4) / 5
+    test(run[0], sim, args: [run[0], '--seeds', seeds.to_string()], suite: 'sim', timeout: 600)
+endforeach
+
+# The simulator must be able to fail. Name, scenario, file, and the edit that breaks it.
+planted_faults = [
+    ['no-duplicate-suppression', 'weather', 'proto/path_receive.c', 's/if (is_duplicate(path, sequence))/if (is_duplicate(path, path->received_end))/'],
+    ['no-stale-packet-check', 'marathon', 'proto/path_receive.c', 's/STALE_PACKETS = 8192/STALE_PACKETS = 1 << 30/'],
+    ['inputs-not-kept-in-place', 'crash', 'proto/member.c', 's/operation->input == operation->output/false/'],
+    ['fold-in-order-of-arrival', 'weather', 'dataplane/engine/aggregate/fold.c', 's/!reducer->any_order/false/'],
+]
+foreach fault : get_option('b_sanitize') == 'none' ? planted_faults : []
+    source = custom_target(fault[0], input: meson.project_source_root() / fault[2], output: fault[0] + '.c',
+                           command: [find_program('plant.sh'), '@INPUT@', fault[3]], capture: true)
+    faulty = executable('sim-' + fault[0], source, link_whole: sim_lib, dependencies: manager_dep)
+    test('catches-' + fault[0], find_program('catches.sh'), args: [faulty, fault[1], '--seeds', '100'],
+         suite: 'sim', timeout: 600)
+endforeach
