@@ -1,4 +1,4 @@
-/* libtrib: collectives that a Tributary switch computes.
+/* libtrib: collectives, sequences, ordered multicast, locks and atomic operators on a Tributary switch.
  *
  * Every function may be called from any thread. All ranks of a group must start the same operations in
  * the same order. A handle must not be used during or after the call that frees it, and in a forked
@@ -27,6 +27,13 @@ typedef enum trib_status {
     TRIB_ERR_RANK_DIED = 8,
     TRIB_ERR_RANK_LEFT = 9,
     TRIB_ERR_FORKED = 10,
+    TRIB_ERR_UNKNOWN = 11,   /* the connection ended first: the request took effect once or not at all */
+    TRIB_ERR_LOST = 12,      /* a lock's lease ran out, or a restart emptied a volatile space */
+    TRIB_ERR_TIMEOUT = 13,   /* a lock was not granted, or no message came, in the time allowed */
+    TRIB_ERR_FULL = 14,      /* the switch's memory or disk, or a sequence's 64 bits; nothing changed */
+    TRIB_ERR_NOT_FOUND = 15, /* no such key */
+    TRIB_ERR_TYPE = 16,      /* an integer operator met a value that is not an integer; nothing changed */
+    TRIB_ERR_CANCELLED = 17,
 } trib_status;
 
 typedef enum trib_type {
@@ -72,7 +79,8 @@ typedef struct trib_client_options {
 /* `options` may be NULL. */
 TRIB_API trib_status trib_connect(const trib_client_options *options, trib_client **client);
 
-/* Leaves the groups that are still open and frees the client, whatever it returns. */
+/* Leaves the groups and closes the spaces that are still open, and frees the client, whatever it
+ * returns. */
 TRIB_API trib_status trib_disconnect(trib_client *client);
 
 typedef struct trib_group_options {
@@ -116,6 +124,10 @@ TRIB_API trib_status trib_test(trib_request *request);
 TRIB_API trib_status trib_wait(trib_request *request);
 TRIB_API trib_status trib_wait_for(trib_request *request, uint32_t timeout_ms);
 
+/* Waits for `count` requests of one client and frees them all. Returns TRIB_OK or the first failure.
+ * `statuses` may be NULL. */
+TRIB_API trib_status trib_wait_all(trib_request *const *requests, size_t count, trib_status *statuses);
+
 /* For poll(): readable while a finished non-blocking request has not been collected. Do not read or
  * close it. */
 TRIB_API int trib_client_fd(trib_client *client);
@@ -156,6 +168,241 @@ typedef struct trib_group_info {
 
 TRIB_API trib_status trib_client_get_info(trib_client *client, trib_client_info *info);
 TRIB_API trib_status trib_group_get_info(trib_group *group, trib_group_info *info);
+
+/* ---- Spaces ----
+ *
+ * Sequences, topics, locks and keys have names of 1 to TRIB_NAME_MAX bytes within a space of the client's
+ * tenant; the four kinds do not share names. A space lives on one switch, its home. Every switch knows
+ * "default", whose keys are durable, and "volatile". Sequences, topics and locks are the same in both.
+ *
+ * A request takes effect exactly once. After any error but TRIB_ERR_UNKNOWN it has had no effect. Requests
+ * for one name through one handle take effect in the order in which they were started.
+ *
+ * The non-blocking forms (trib_i...) copy their inputs and own their outputs until the request has been
+ * collected. So that many can share a datagram, they may be held back until this client next waits, tests
+ * an unfinished request or calls trib_flush(), and for about 10 ms at most. */
+#define TRIB_NAME_MAX 255
+#define TRIB_VALUE_MAX 1024
+#define TRIB_MESSAGE_MAX 2048
+#define TRIB_RANGE_MAX (UINT64_C(1) << 32)
+#define TRIB_FOREVER UINT32_MAX /* as a timeout_ms below */
+
+typedef struct trib_space trib_space;
+typedef struct trib_lock trib_lock;
+typedef struct trib_subscription trib_subscription;
+
+typedef struct trib_space_options {
+    size_t struct_size;
+    const char *name;  /* "default" */
+    uint32_t lease_ms; /* of this handle's locks: from 100 to the home's `max_lease`; 10 s, or that if less */
+    uint64_t
+        generation; /* from an earlier trib_space_info: treat a restart since then as this handle's loss */
+} trib_space_options;
+#define TRIB_SPACE_OPTIONS_INIT                \
+    {                                          \
+        sizeof(trib_space_options), NULL, 0, 0 \
+    }
+
+/* Connects to the space's home, if that is not this host's leaf. `options` may be NULL. The handle
+ * outlasts restarts of the home. */
+TRIB_API trib_status trib_space_open(trib_client *client, const trib_space_options *options,
+                                     trib_space **space);
+
+/* Cancels what waits for a lock or a message, finishes the other requests and gives up the locks. Frees the
+ * space with its locks, subscriptions and uncollected requests. */
+TRIB_API trib_status trib_space_close(trib_space *space);
+
+/* Once a restart has emptied a volatile space, every request for a key through an older handle fails with
+ * TRIB_ERR_LOST, until this is called. */
+TRIB_API trib_status trib_space_accept_loss(trib_space *space);
+
+typedef struct trib_space_info {
+    size_t struct_size;
+    char home_name[128];
+    char home_address[24];
+    int durable;
+    int emptied;         /* it is volatile, and held keys before the home last started */
+    uint64_t generation; /* differs after every start of the home; never 0 */
+    uint32_t lease_ms;
+    uint32_t shards;
+} trib_space_info;
+#define TRIB_SPACE_INFO_INIT                           \
+    {                                                  \
+        sizeof(trib_space_info), "", "", 0, 0, 0, 0, 0 \
+    }
+
+TRIB_API trib_status trib_space_get_info(trib_space *space, trib_space_info *info);
+
+/* Sends the requests that are being held back. Call it before sleeping on trib_client_fd(). */
+TRIB_API trib_status trib_flush(trib_client *client);
+
+/* Ends a trib_ilock_acquire(), trib_ilock_watch() or trib_ireceive() with TRIB_ERR_CANCELLED, unless it has
+ * finished already. Collect it as usual to learn which. Other requests cannot be cancelled. */
+TRIB_API trib_status trib_cancel(trib_request *request);
+
+/* ---- Sequences ----
+ *
+ * A sequence starts at 1. It has no gaps while its home runs, and jumps forward when that restarts. */
+
+/* Takes the `count` numbers from *first on; `count` is 1 to TRIB_RANGE_MAX. */
+TRIB_API trib_status trib_seq_next(trib_space *space, const char *name, uint64_t count, uint64_t *first);
+TRIB_API trib_status trib_iseq_next(trib_space *space, const char *name, uint64_t count, uint64_t *first,
+                                    trib_request **request);
+
+/* Makes every later number greater than `used`; it never moves a sequence back. *last, unless NULL, is the
+ * number that the next one will follow, so a `used` of 0 only looks. */
+TRIB_API trib_status trib_seq_advance(trib_space *space, const char *name, uint64_t used, uint64_t *last);
+TRIB_API trib_status trib_iseq_advance(trib_space *space, const char *name, uint64_t used, uint64_t *last,
+                                       trib_request **request);
+
+/* ---- Ordered multicast ----
+ *
+ * The home stamps a topic's messages as a sequence would, and every subscriber gets them in that order.
+ * It keeps the newest of them in memory; publishers never wait for subscribers. */
+
+/* `size` is 0 to TRIB_MESSAGE_MAX. `stamp` may be NULL. */
+TRIB_API trib_status trib_publish(trib_space *space, const char *topic, const void *data, size_t size,
+                                  uint64_t *stamp);
+TRIB_API trib_status trib_ipublish(trib_space *space, const char *topic, const void *data, size_t size,
+                                   uint64_t *stamp, trib_request **request);
+
+/* Delivers from the stamp `from` on, or with 0 whatever is published after this returns. */
+TRIB_API trib_status trib_subscribe(trib_space *space, const char *topic, uint64_t from,
+                                    trib_subscription **subscription);
+
+/* Cancels its unfinished trib_ireceive() requests, which must still be collected, and frees it. */
+TRIB_API trib_status trib_unsubscribe(trib_subscription *subscription);
+
+/* A message, or if `missed` is not 0 a gap: the stamps from `stamp` to stamp + missed - 1 will not be
+ * delivered. Messages and gaps together cover every stamp once, in order. */
+typedef struct trib_message {
+    uint64_t stamp;
+    uint64_t missed;
+    int restarted; /* the gap is from before the home last started, so some of its stamps were never used */
+    size_t size;
+    char data[TRIB_MESSAGE_MAX + 1]; /* a NUL follows the message */
+} trib_message;
+
+/* After TRIB_ERR_TIMEOUT or TRIB_ERR_UNREACHABLE the subscription goes on where it was. */
+TRIB_API trib_status trib_receive(trib_subscription *subscription, trib_message *message,
+                                  uint32_t timeout_ms);
+TRIB_API trib_status trib_ireceive(trib_subscription *subscription, trib_message *message,
+                                   trib_request **request);
+
+/* ---- Locks ----
+ *
+ * Granted in the order of arrival, and not re-entrant. The library renews the lease, and reclaims held locks
+ * from a home that has restarted; waiters then queue again. A lock is lost when the home has not confirmed
+ * the lease for as long as it lasts. The holder can see that before anyone else is granted the lock. */
+typedef enum trib_lock_mode {
+    TRIB_EXCLUSIVE = 1,
+    TRIB_SHARED = 2
+} trib_lock_mode;
+
+/* TRIB_ERR_TIMEOUT if it was not granted in time. A `timeout_ms` of 0 asks once and does not queue. *lock is
+ * NULL unless the result is TRIB_OK. */
+TRIB_API trib_status trib_lock_acquire(trib_space *space, const char *name, trib_lock_mode mode,
+                                       uint32_t timeout_ms, trib_lock **lock);
+TRIB_API trib_status trib_ilock_acquire(trib_space *space, const char *name, trib_lock_mode mode,
+                                        uint32_t timeout_ms, trib_lock **lock, trib_request **request);
+
+/* Frees the lock, lost or not, and cancels its watch. TRIB_ERR_LOST if it was lost before this call. */
+TRIB_API trib_status trib_lock_release(trib_lock *lock);
+TRIB_API trib_status trib_ilock_release(trib_lock *lock, trib_request **request);
+
+/* The fencing token: greater than that of every earlier grant of this name, shared ones too. */
+TRIB_API uint64_t trib_lock_token(const trib_lock *lock);
+
+/* TRIB_OK while it is held, else TRIB_ERR_LOST for good. It asks the clock, not the switch. *remaining_ms,
+ * unless NULL, is how long the lock is safe even if nothing more is heard. */
+TRIB_API trib_status trib_lock_check(trib_lock *lock, uint32_t *remaining_ms);
+
+/* A request that finishes with TRIB_ERR_LOST when the lock is lost. One at a time for each lock. */
+TRIB_API trib_status trib_ilock_watch(trib_lock *lock, trib_request **request);
+
+/* ---- Atomic operators ----
+ *
+ * A value is 0 to TRIB_VALUE_MAX bytes. An integer is a value that spells a signed 64-bit number in decimal,
+ * so WRITE "41", FAA 1, READ gives "42". Integer operators take a missing key as 0, and wrap. */
+typedef enum trib_atomic_op {
+    TRIB_READ = 1,
+    TRIB_WRITE = 2,
+    TRIB_DELETE = 3,
+    TRIB_CAS = 4,   /* writes `value` if the key holds `expected` */
+    TRIB_CAADD = 5, /* adds `operand` if "old `compare` `bound`" holds */
+    TRIB_CASUB = 6,
+    TRIB_FAA = 7,
+    TRIB_FASUB = 8,
+    TRIB_FAOR = 9,
+    TRIB_FAAND = 10,
+    TRIB_FANAND = 11, /* ~(old & operand) */
+    TRIB_FAXOR = 12
+} trib_atomic_op;
+typedef enum trib_compare {
+    TRIB_EQ = 1,
+    TRIB_GE = 2,
+    TRIB_LE = 3
+} trib_compare;
+
+/* "read", "faa", ...; NULL for a value that names nothing. */
+TRIB_API const char *trib_atomic_op_name(trib_atomic_op op);
+
+/* An operator ignores the fields that it has no use for. */
+typedef struct trib_atomic_args {
+    size_t struct_size;
+    trib_atomic_op op;
+    trib_compare compare;
+    const void *key; /* any bytes */
+    size_t key_size;
+    const void *value;
+    size_t value_size;
+    const void *expected; /* NULL: the key must not exist */
+    size_t expected_size;
+    int64_t operand;
+    int64_t bound;
+    /* A change makes the key expire after this long. With 0, WRITE and CAS make it permanent and integer
+     * operators leave its expiry as it is. */
+    uint64_t ttl_ms;
+} trib_atomic_args;
+#define TRIB_ATOMIC_ARGS_INIT                                                            \
+    {                                                                                    \
+        sizeof(trib_atomic_args), TRIB_READ, TRIB_EQ, NULL, 0, NULL, 0, NULL, 0, 0, 0, 0 \
+    }
+
+typedef struct trib_atomic_result {
+    int found;   /* the key existed before */
+    int applied; /* it was written or deleted */
+    int64_t old; /* integer operators: the value before */
+    /* READ, and a CAS that did not apply: the value and the time that it has left, 0 if it is permanent. */
+    uint64_t ttl_ms;
+    size_t size;
+    char value[TRIB_VALUE_MAX + 1]; /* a NUL follows it */
+} trib_atomic_result;
+
+/* A missing key or a comparison that fails is TRIB_OK; see `result`, which may be NULL. */
+TRIB_API trib_status trib_atomic(trib_space *space, const trib_atomic_args *args, trib_atomic_result *result);
+TRIB_API trib_status trib_iatomic(trib_space *space, const trib_atomic_args *args, trib_atomic_result *result,
+                                  trib_request **request);
+
+/* Short forms for keys that are strings. trib_fetch() takes TRIB_FAA to TRIB_FAXOR, and `old` may be NULL.
+ * trib_read() and trib_delete() return TRIB_ERR_NOT_FOUND for a missing key. */
+TRIB_API trib_status trib_fetch(trib_space *space, trib_atomic_op op, const char *key, int64_t operand,
+                                int64_t *old);
+TRIB_API trib_status trib_ifetch(trib_space *space, trib_atomic_op op, const char *key, int64_t operand,
+                                 int64_t *old, trib_request **request);
+TRIB_API trib_status trib_read(trib_space *space, const char *key, trib_atomic_result *result);
+TRIB_API trib_status trib_write(trib_space *space, const char *key, const void *value, size_t size);
+TRIB_API trib_status trib_delete(trib_space *space, const char *key);
+
+typedef struct trib_key {
+    const char *data; /* a NUL follows it */
+    size_t size;
+} trib_key;
+
+/* The keys that start with `prefix`, sorted by their bytes; release *keys with free(). It is not a snapshot:
+ * a key that comes or goes meanwhile may be left out. Its cost grows with all the keys of the space. */
+TRIB_API trib_status trib_list(trib_space *space, const void *prefix, size_t prefix_size, trib_key **keys,
+                               size_t *count);
 
 #ifdef __cplusplus
 }
