@@ -3,6 +3,7 @@ if get_option('switch')
 endif
 if get_option('tests')
     check = dependency('check')
+    subdir('history')
     subdir('unit')
     if get_option('switch')
         subdir('sim')

@@ -3,6 +3,7 @@ unit_dep = declare_dependency(sources: files('main.c'), dependencies: check, inc
 
 subdir('proto')
 subdir('client')
+subdir('history')
 if get_option('switch')
     subdir('dataplane')
     subdir('control')

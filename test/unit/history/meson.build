@@ -1,0 +1,1 @@
+test('history', executable('test_history', 'test_history.c', dependencies: [unit_dep, history_dep]), suite: 'unit')
