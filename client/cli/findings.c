@@ -112,9 +112,9 @@ static void judge_offloads(FILE *out, const struct observations *seen)
                     offloads[i].name);
             continue;
         }
-        finding(out, off && !harmless ? VERDICT_SLOW : VERDICT_OK, "offloads", "%s is %s on %s%s",
-                offloads[i].name, off ? "off" : "on", seen->interface,
-                harmless ? ", a veth, which does not need it" : "");
+        finding(out, off && !harmless ? VERDICT_SLOW : VERDICT_OK, "offloads", "%s has %s %s%s",
+                seen->interface, offloads[i].name, off ? "off" : "on",
+                harmless ? ", which a veth does not need" : "");
         if (off && !harmless)
             finding_fix(out, "ethtool -K %s %s on", seen->interface, offloads[i].word);
     }

@@ -1,0 +1,80 @@
+"""What `meson install` gives a user, with and without the switch."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, ROOT, run
+
+MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none"
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """The client alone, installed where pkg-config knows no package. Its sources and build are gone."""
+    home = tmp_path_factory.mktemp("home")
+    source, local = home / "source", home / ".local"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build*", ".*", "__pycache__"))
+    options = f"-Dswitch=false --prefix {local} --libdir lib"
+    run(
+        f"cd {source}; meson setup build {options}; meson install -C build",
+        env={"PKG_CONFIG_LIBDIR": "/nonexistent", "PKG_CONFIG_PATH": ""},
+        timeout=600,
+    )
+    shutil.rmtree(source)
+    return local
+
+
+def test_client_needs_only_libc(prefix):
+    assert [path.name for path in (prefix / "bin").iterdir()] == ["trib"]
+    assert [path.name for path in (prefix / "include").iterdir()] == ["trib.h"]
+    for file in "bin/trib", "lib/libtrib.so":
+        needed = re.findall(r"NEEDED +(lib\w+)", run(["objdump", "-p", prefix / file]).stdout)
+        assert "libc" in needed
+        assert set(needed) <= {"libc", "libm", "libpthread", "libtrib"}
+    assert run(f"tribd --local -- {prefix}/bin/trib allreduce --size 1", stdin="7").stdout == "7\n"
+
+
+def test_library_has_a_soname_and_exports_just_its_header(prefix):
+    library = prefix / "lib/libtrib.so"
+    soname = re.search(r"SONAME +(libtrib\.so\.\d+)$", run(["objdump", "-p", library]).stdout, re.M)[1]
+    assert (prefix / "lib" / soname).exists()
+    exported = run(["nm", "-D", "--defined-only", "--format=just-symbols", library]).stdout.split()
+    declared = re.findall(r"^TRIB_API [^(]*\b(trib_\w+)\(", (prefix / "include/trib.h").read_text(), re.M)
+    assert sorted(exported) == sorted(declared)
+
+
+@pytest.mark.parametrize("compiler", ["cc -std=c99", "c++ -std=c++11 -x c++"])
+def test_example_in_the_manual(prefix, tmp_path, compiler):
+    manual = (ROOT / "docs/client.md").read_text()
+    (tmp_path / "sum.c").write_text(re.search(r"```c\n(.*?)```", manual, re.S)[1])
+    arguments = re.search(r"^cc (sum\.c .*)", manual, re.M)[1]
+    run(
+        f"cd {tmp_path}; {compiler} -Wall -Wextra -Wpedantic -Werror {arguments}",
+        env={"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")},
+    )
+    assert run(f"tribd --local -- {MPIRUN} -n 2 {tmp_path}/sum").stdout == "2 ranks, sum 2\n" * 2
+
+
+@pytest.mark.parametrize("compiler", ["cc -std=c99 -x c", "c++ -std=c++11 -x c++"])
+def test_initialisers_compile_without_warnings(prefix, compiler):
+    structs = re.findall(r"#define (TRIB_\w+)_INIT", (prefix / "include/trib.h").read_text())
+    assert structs
+    source = "#include <trib.h>\n" + "".join(f"{name.lower()} a_{name} = {name}_INIT;\n" for name in structs)
+    run(f"{compiler} -Wall -Wextra -Wpedantic -Werror -fsyntax-only -I {prefix}/include -", stdin=source)
+
+
+def test_full_installation_works_away_from_the_checkout(tmp_path):
+    run(["meson", "install", "--no-rebuild", "-C", BUILD, "--destdir", tmp_path])
+    programs = next(tmp_path.rglob("tribd")).parent
+    assert {"trib", "trib-lab", "tribctl", "tribd"} <= {path.name for path in programs.iterdir()}
+    assert str(ROOT) not in (programs / "trib-lab").read_text()
+    library = re.search(r"libtrib\S* => (\S+)", run(["ldd", programs / "trib"]).stdout)[1]
+    assert Path(library).resolve().is_relative_to(tmp_path)
+
+    job = "trib-lab each -- sh -c 'echo 21 | trib allreduce'; tribctl port show >&2"
+    done = run(f'cd /; trib-lab --hosts 2 -- sh -ec "{job}"', env={"PATH": f"{programs}:/usr/bin:/bin"})
+    assert done.stdout == "42\n42\n"
+    assert "h1" in done.stderr
