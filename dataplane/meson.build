@@ -13,4 +13,4 @@ dataplane_lib = static_library('dataplane',
     'port/port.c', 'port/ring.c', 'port/share.c', 'port/sockets.c', 'port/steer.c', 'port/tap.c', 'port/udp.c',
     include_directories: root_include, dependencies: dpdk_dep)
 dataplane_dep = declare_dependency(link_with: dataplane_lib, include_directories: root_include,
-                                   dependencies: [dpdk_dep, get_variable('engine_dep', [])])
+                                   dependencies: [dpdk_dep, engine_dep])

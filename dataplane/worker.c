@@ -226,12 +226,14 @@ int worker_run(void *argument)
         worker->now = dataplane_now();
 
         bool busy = take_input(worker);
-        uint64_t deadline = give_output(worker);
+        if (busy) /* input can take long enough to distort the round trips that the host measures */
+            idle_since = worker->now = dataplane_now();
 
+        uint64_t deadline = give_output(worker);
         fdb_quiescent(&dataplane->bridge.fdb, worker->index);
         if (busy)
-            idle_since = worker->now;
-        else if (dataplane->config.adaptive)
+            continue;
+        if (dataplane->config.adaptive)
             idle_wait(worker, idle_since, deadline);
         else
             rte_pause();

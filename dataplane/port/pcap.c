@@ -50,6 +50,7 @@ static bool check_output(const struct dataplane_config *config, const char *path
                          struct dataplane_error *error)
 {
     char folder[PORT_PATH_MAX + 1];
+    struct stat status;
 
     for (unsigned i = 0; i < config->port_count; i++)
         if (same_file(path, config->ports[i].input))
@@ -57,6 +58,8 @@ static bool check_output(const struct dataplane_config *config, const char *path
                              "writing \"%s\" would destroy the input of port \"%s\"; choose another file",
                              path, config->ports[i].name);
     snprintf(folder, sizeof folder, "%s", path);
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return error_set(error, "cannot write \"%s\": %s", path, strerror(EISDIR));
     if (access(path, W_OK) == 0 || (errno == ENOENT && access(dirname(folder), W_OK) == 0))
         return true;
     return error_set(error, "cannot write \"%s\": %s", path, strerror(errno));
