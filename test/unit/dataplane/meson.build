@@ -1,0 +1,9 @@
+rig_dep = declare_dependency(link_with: [static_library('dataplane-rig', 'rig.c', include_directories: root_include,
+                                                        dependencies: [dpdk_dep, check]), dataplane_lib],
+                             dependencies: [unit_dep, dpdk_dep])
+
+foreach name, helpers : {'offload': [], 'bridge': [], 'steer': [], 'worker': ['harness.c'], 'udp': ['harness.c']}
+    test('dataplane-' + name,
+         executable('test_' + name, 'test_' + name + '.c', helpers, dependencies: rig_dep),
+         suite: 'unit', timeout: 120)
+endforeach
