@@ -174,8 +174,8 @@ void channel_receive(struct channel *channel, const struct incoming *datagram, u
         channel->state = kind == WIRE_RESET ? CHANNEL_RESET : CHANNEL_CLOSED;
         return;
     }
-    channel->heard_at = now;
     path_receive(&channel->path, datagram, 1, now);
+    channel->heard_at = max_u64(channel->heard_at, channel->path.heard_at);
     free_below(channel, channel->path.unacknowledged);
 }
 

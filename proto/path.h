@@ -101,6 +101,7 @@ struct path {
 
     uint64_t packet_end, expected, received_end; /* one past the newest packet; first gap; last arrival */
     uint64_t arrived[PATH_DATA_SPAN / 64];
+    uint64_t heard_at; /* when the newest packet came; late copies prove no life */
     uint64_t ack_at;
     bool report_due, ack_asked, congested;
 

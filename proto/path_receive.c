@@ -195,6 +195,7 @@ unsigned path_receive(struct path *path, const struct incoming *datagrams, unsig
     /* Only the newest packet's acknowledgement is sure to lie within our span. */
     if (header.packet >= path->packet_end) {
         path->packet_end = header.packet + 1;
+        path->heard_at = now;
         read_acknowledgement(path, &header, datagrams, now);
     }
 

@@ -140,8 +140,10 @@ static unsigned receive_some(struct session *session, const struct incoming *dat
     uint16_t shard = datagrams->udp_port - dialer->peer.udp_port - 1;
     if (shard >= LIMIT_SHARDS || !session->paths[shard])
         return 1;
-    session->channel.heard_at = now;
-    return path_receive(&session->paths[shard]->path, datagrams, count, now);
+    struct path *path = &session->paths[shard]->path;
+    unsigned taken = path_receive(path, datagrams, count, now);
+    session->channel.heard_at = max_u64(session->channel.heard_at, path->heard_at);
+    return taken;
 }
 
 void session_receive(struct session *session, const struct incoming *datagrams, unsigned count, uint64_t now)

@@ -110,7 +110,7 @@ void formation_refresh(struct manager *manager, struct formation *formation)
 {
     struct message message = {.kind = MESSAGE_OFFER};
     struct offer *local = &message.offer;
-    uint64_t digest = manager->view_version;
+    uint64_t digest = 0;
 
     formation->conflict.fault = FAULT_NONE;
     list_each (struct claim, claim, &formation->claims, in_formation) {
@@ -127,7 +127,8 @@ void formation_refresh(struct manager *manager, struct formation *formation)
         withdraw(manager, formation);
         return;
     }
-    if (formation->offered && digest == formation->local_digest)
+    bool same_hosts = formation->offered && digest == formation->local_digest;
+    if (same_hosts && formation->view_version == manager->view_version)
         return;
 
     local->id = (struct offer_id){manager->id,
@@ -138,6 +139,9 @@ void formation_refresh(struct manager *manager, struct formation *formation)
     memcpy(local->leaf_name, manager->config.name, sizeof local->leaf_name);
     formation->local = *local;
     formation->local_digest = digest;
+    formation->view_version = manager->view_version;
+    if (!same_hosts)
+        formation->hosts_version = local->version;
     formation->offered = true;
     if (ranks_count(&local->ranks) < local->size)
         fabric_send_up(manager, &message);

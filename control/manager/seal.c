@@ -32,7 +32,7 @@ static bool add_hosts(struct sealing *sealing, const struct branch *branch)
 
     if (formation)
         formation_refresh(sealing->manager, formation);
-    if (!formation || !formation->offered || formation->local.version != branch->version)
+    if (!formation || !formation->offered || branch->version < formation->hosts_version)
         return false;
     list_each (struct claim, claim, &formation->claims, in_formation) {
         if (claim->counted)

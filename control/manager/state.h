@@ -60,6 +60,8 @@ struct formation {
     uint64_t key_hash, roster;
     struct offer local; /* this switch's own hosts together; no ranks if there are none */
     uint64_t local_digest;
+    uint32_t hosts_version; /* the first version of `local` with the hosts that it has now */
+    uint32_t view_version;
     bool offered;
     struct failure conflict;
     uint64_t conflict_since;

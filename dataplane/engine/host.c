@@ -74,7 +74,7 @@ void host_receive(struct host *host, const struct incoming *datagrams, unsigned 
             continue;
         }
         i += path_receive(&found->path, &datagrams[i], count - i, now);
-        if (now >= found->alive_at &&
+        if (found->path.heard_at >= found->alive_at &&
             post(host, (struct mail){.kind = MAIL_ALIVE, .a = found->slot, .b = found->path.config.tag}))
             found->alive_at = now + ALIVE_EVERY;
     }

@@ -55,7 +55,7 @@ void scenario_death(struct world *world)
         if (part == victim || part->finished == job->step_count)
             continue;
         require_failure(part, FAULT_RANK_DIED, name);
-        /* Its delayed datagrams are signs of life too. */
+        /* Its last datagrams, if delayed, are signs of life too. */
         require_in_time(part, victim->process->died_at, TIMEOUT + world->weather.longest_delay + 2 * SECOND);
     }
     cluster_conclude(&cluster);
