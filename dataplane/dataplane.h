@@ -90,6 +90,10 @@ struct dataplane;
 struct dataplane *dataplane_create(const struct dataplane_config *config, struct dataplane_error *error);
 bool dataplane_start(struct dataplane *dataplane, struct dataplane_error *error);
 
+/* In place of dataplane_start(): one turn of a worker's loop, on this thread. Returns whether anything
+ * arrived. */
+bool dataplane_step(struct dataplane *dataplane, unsigned worker);
+
 /* Returns when the workers have stopped. Harmless if they never started. */
 void dataplane_stop(struct dataplane *dataplane);
 

@@ -215,25 +215,36 @@ static uint64_t give_output(struct worker *worker)
     return deadline;
 }
 
+/* Returns whether anything arrived. */
+static bool work(struct worker *worker, uint64_t *deadline)
+{
+    worker->now = dataplane_now();
+
+    bool busy = take_input(worker);
+    if (busy) /* input can take long enough to distort the round trips that the host measures */
+        worker->now = dataplane_now();
+    *deadline = give_output(worker);
+    fdb_quiescent(&worker->dataplane->bridge.fdb, worker->index);
+    return busy;
+}
+
+bool dataplane_step(struct dataplane *dataplane, unsigned worker)
+{
+    uint64_t deadline;
+    return work(dataplane->workers[worker], &deadline);
+}
+
 int worker_run(void *argument)
 {
     struct worker *worker = argument;
     const struct dataplane *dataplane = worker->dataplane;
-    uint64_t idle_since = 0;
+    uint64_t idle_since = 0, deadline;
 
     fdb_online(&dataplane->bridge.fdb, worker->index);
     while (!atomic_load_explicit(&dataplane->stopping, memory_order_relaxed)) {
-        worker->now = dataplane_now();
-
-        bool busy = take_input(worker);
-        if (busy) /* input can take long enough to distort the round trips that the host measures */
-            idle_since = worker->now = dataplane_now();
-
-        uint64_t deadline = give_output(worker);
-        fdb_quiescent(&dataplane->bridge.fdb, worker->index);
-        if (busy)
-            continue;
-        if (dataplane->config.adaptive)
+        if (work(worker, &deadline))
+            idle_since = worker->now;
+        else if (dataplane->config.adaptive)
             idle_wait(worker, idle_since, deadline);
         else
             rte_pause();

@@ -2,3 +2,7 @@ executable('mpi-perf', 'mpi_perf.c', '../../client/lib/names.c',
            dependencies: [cli_dep, reduce_dep, dependency('ompi-c', include_type: 'system')])
 
 executable('allreduce-loop', 'allreduce_loop.c', dependencies: libtrib_dep, include_directories: root_include)
+
+engine_bench = executable('engine-bench', 'engine_bench.c', 'engine_ranks.c',
+                          dependencies: [dataplane_dep, proto_dep])
+test('engine-bench', engine_bench, args: '--once', suite: 'unit')

@@ -1,0 +1,36 @@
+/* Eight ranks behind a ring port, in one endless float32 sum. They speak through the real transport and check
+ * every result. Their frames lie ready in memory, as a NIC would leave them, and only the headers are written
+ * anew. */
+#ifndef TEST_BENCH_ENGINE_RANKS_H
+#define TEST_BENCH_ENGINE_RANKS_H
+
+#include "dataplane/dataplane.h"
+
+enum {
+    RANKS = 8,
+    CHUNK_BYTES = 1440,
+    BURST_CHUNKS = 44,
+    INPUT_CHUNKS =
+        6 * BURST_CHUNKS, /* of each rank: what libtrib keeps in flight. They are sent over and over */
+    BENCH_SWITCH_IP = 0x0A000001,
+};
+
+/* Does the manager's part too: attaches the ranks' paths and opens one lane with a full window. */
+void ranks_start(struct dataplane *dataplane);
+
+/* After the dataplane has been destroyed. */
+void ranks_stop(void);
+
+/* Each rank queues its next burst at the port, the lowest rank first unless `reversed`. */
+void ranks_send(bool reversed);
+
+/* Takes what the switch has sent, and exits if a result is wrong. Returns how many results the ranks have
+ * had. */
+uint64_t ranks_receive(void);
+
+const void *ranks_input(unsigned rank, unsigned chunk);
+
+/* Exits unless `sum` is the sum of the ranks' inputs for this chunk as they are now. */
+void ranks_check(unsigned chunk, const void *sum);
+
+#endif
