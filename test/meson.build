@@ -7,6 +7,7 @@ if get_option('tests')
     if get_option('switch')
         subdir('sim')
         subdir('vdev')
+        subdir('system')
         subdir('bench')
     endif
 endif

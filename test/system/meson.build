@@ -1,0 +1,1 @@
+executable('test-rank', 'rank.c', dependencies: libtrib_dep)
