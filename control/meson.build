@@ -6,8 +6,10 @@ common_dep = declare_dependency(
                               include_directories: root_include, dependencies: [jansson, threads]),
     include_directories: root_include, dependencies: [jansson, threads])
 
+subdir('store')
+
 display_dep = declare_dependency(sources: files('ctl/display.c'), dependencies: common_dep)
-tribctl = executable('tribctl', 'ctl/main.c', dependencies: display_dep, install: true)
+tribctl = executable('tribctl', 'ctl/main.c', 'ctl/state.c', dependencies: [display_dep, store_dep], install: true)
 
 config_deps = [common_dep, dependency('libconfig'), dependency('libdpdk')]
 config_dep = declare_dependency(
@@ -16,9 +18,9 @@ config_dep = declare_dependency(
                               dependencies: config_deps),
     dependencies: config_deps)
 
-daemon_deps = [config_dep, dependency('libevent_core')]
+daemon_deps = [config_dep, store_dep, dependency('libevent_core')]
 daemon_dep = declare_dependency(
-    link_with: static_library('control-daemon', 'daemon/claim.c', 'daemon/daemon.c', 'daemon/eal.c',
+    link_with: static_library('control-daemon', 'daemon/claim.c', 'daemon/daemon.c', 'daemon/eal.c', 'daemon/keeping.c',
                               'daemon/local.c', 'daemon/loop.c', 'daemon/server.c', 'daemon/show.c',
                               dependencies: daemon_deps),
     dependencies: daemon_deps)

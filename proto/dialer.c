@@ -94,7 +94,7 @@ uint64_t dialer_flush(struct dialer *dialer, uint64_t now)
     if (dialer->state == DIALER_CONNECT) {
         handshake_send(dialer->outlet, &dialer->peer, &dialer->call, dialer->peer.mtu - WIRE_IP_UDP_SIZE);
     } else {
-        bool seeking = dialer->call.role == ROLE_HOST && !dialer->settled;
+        bool seeking = dialer->call.role == ROLE_HOST && !dialer->settled && !dialer->exact;
         struct handshake hello = {
             .kind = WIRE_HELLO, .flags = seeking ? WIRE_SEEK_LEAF : 0, .nonce = dialer->call.nonce};
 

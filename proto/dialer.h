@@ -18,6 +18,7 @@ struct dialer {
     struct handshake reply; /* the WELCOME */
     struct failure refusal; /* the last answer, if that was a refusal */
     enum dialer_state state;
+    bool exact;   /* a host that calls one switch in particular */
     bool settled; /* it has been welcomed before */
     unsigned tries;
     uint16_t own_mtu, switch_mtu;

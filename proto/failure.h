@@ -11,6 +11,12 @@ enum fault {
     FAULT_MISMATCH,
     FAULT_RANK_DIED,
     FAULT_RANK_LEFT,
+    FAULT_UNKNOWN = 11,
+    FAULT_LOST,
+    FAULT_TIMEOUT,
+    FAULT_FULL,
+    FAULT_TYPE = 16,
+    FAULT_CANCELLED,
 };
 
 enum {

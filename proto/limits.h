@@ -10,6 +10,7 @@ enum {
     LIMIT_SHARDS = 16,     /* UDP ports for data, and so lanes and worker lcores */
     LIMIT_PARENTS = 8,     /* of one switch */
     LIMIT_NAME = 127,      /* bytes in the name of a switch, tenant, job or group */
+    LIMIT_SPACE_NAME = 63,
     LIMIT_MTU_MIN = 1280,
     LIMIT_MTU_MAX = 9000,
     LIMIT_BURST = 64,          /* datagrams in one UDP_SEGMENT send */
@@ -25,6 +26,8 @@ enum {
 };
 
 #define DEFAULT_TENANT "default"
+#define DEFAULT_SPACE "default"
+#define VOLATILE_SPACE "volatile"
 
 /* Time is a uint64_t of monotonic nanoseconds. */
 #define MICROSECOND UINT64_C(1000)

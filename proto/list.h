@@ -53,6 +53,18 @@ static inline void list_append(struct list *head, struct list *node)
     head->previous = node;
 }
 
+/* Moves all of another list's items to the end. */
+static inline void list_splice(struct list *head, struct list *other)
+{
+    if (list_empty(other))
+        return;
+    other->next->previous = head->previous;
+    head->previous->next = other->next;
+    other->previous->next = head;
+    head->previous = other->previous;
+    list_init(other);
+}
+
 /* Takes the first node off a list that has one. */
 static inline struct list *list_pop(struct list *head)
 {

@@ -104,6 +104,21 @@ static void seal_fields(struct codec *codec, struct seal *seal)
     codec_require(codec, seal->layout.lanes > 0 && seal->branch_count > 0);
 }
 
+static void opened_fields(struct codec *codec, struct opened *opened)
+{
+    codec_u32(codec, &opened->ticket);
+    codec_failure(codec, &opened->failure);
+    codec_u32(codec, &opened->home_ip);
+    codec_u16(codec, &opened->home_udp_port);
+    codec_u32(codec, &opened->stream);
+    codec_u32(codec, &opened->lease_ms);
+    codec_count(codec, &opened->shards, LIMIT_SHARDS);
+    codec_u8(codec, &opened->durable);
+    codec_u8(codec, &opened->emptied);
+    codec_u64(codec, &opened->generation);
+    codec_require(codec, opened->failure.fault || opened->home_ip || (opened->shards && opened->lease_ms));
+}
+
 static void fields(struct codec *codec, struct message *message)
 {
     codec_u8(codec, &message->kind);
@@ -133,6 +148,15 @@ static void fields(struct codec *codec, struct message *message)
         break;
     case MESSAGE_BELOW:
         codec_u32(codec, &message->below);
+        break;
+    case MESSAGE_OPEN:
+    case MESSAGE_CLOSE:
+        codec_u32(codec, &message->opening.ticket);
+        codec_text(codec, message->opening.space, sizeof message->opening.space);
+        codec_u32(codec, &message->opening.lease_ms);
+        break;
+    case MESSAGE_OPENED:
+        opened_fields(codec, &message->opened);
         break;
     default:
         codec->broken = true;

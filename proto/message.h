@@ -1,5 +1,5 @@
-/* The control messages that form, recover and end groups. They travel in order on a channel. "Up" is
- * from a host to its leaf or from a switch to a parent. Any thread. */
+/* The control messages that form, recover and end groups, and open spaces. They travel in order on a channel.
+ * "Up" is from a host to its leaf or from a switch to a parent. Any thread. */
 #ifndef PROTO_MESSAGE_H
 #define PROTO_MESSAGE_H
 
@@ -20,6 +20,9 @@ enum message_kind {
     MESSAGE_END,       /* either way: the epoch is over. Without a fault, members offer again */
     MESSAGE_ROUTES,    /* down: what lies above this parent */
     MESSAGE_BELOW,     /* up: how many leaves this child reaches downwards */
+    MESSAGE_OPEN,      /* from a host: it wants to use this space */
+    MESSAGE_OPENED,    /* to a host: its pipes are open, or it must ask the home, or it is refused */
+    MESSAGE_CLOSE,     /* from a host: it has done with the space, and holds none of its locks */
 };
 
 struct group_key {
@@ -119,6 +122,23 @@ struct routes {
     uint32_t reach;           /* greater for a parent that reaches more leaves */
 };
 
+struct opening {
+    uint32_t ticket;
+    char space[LIMIT_SPACE_NAME + 1];
+    uint32_t lease_ms; /* 0: the default */
+};
+
+struct opened {
+    uint32_t ticket;
+    struct failure failure;
+    uint32_t home_ip; /* not 0: the space lives there, and what follows means nothing */
+    uint16_t home_udp_port;
+    uint32_t stream, lease_ms;
+    uint16_t shards;
+    uint8_t durable, emptied;
+    uint64_t generation;
+};
+
 struct message {
     uint8_t kind;
     union {
@@ -128,6 +148,8 @@ struct message {
         struct end end;
         struct routes routes;
         uint32_t below;
+        struct opening opening; /* OPEN, CLOSE */
+        struct opened opened;
     };
 };
 

@@ -24,8 +24,10 @@ void session_init(struct session *session, const struct session_config *config, 
     session->clock.real = now;
     session->send_buffer = config->send_buffer;
     list_init(&session->memberships);
+    list_init(&session->riders);
     strncpy(call.name, config->tenant, LIMIT_NAME);
     dialer_init(&session->dialer, config->outlet, &config->address, &call);
+    session->dialer.exact = config->exact;
 }
 
 struct path *session_path(struct session *session, unsigned shard, unsigned lanes)
@@ -78,7 +80,8 @@ static void connect_channel(struct session *session, uint64_t now)
         membership_offer(session, membership);
 }
 
-static void disconnect(struct session *session)
+/* Without a `failure`, the switch has forgotten the connection. */
+static void disconnect(struct session *session, const struct failure *failure)
 {
     const struct path_config *config = &session->channel.path.config;
     struct end cause = {.failure = failure_of(FAULT_NONE, "switch %s restarted", session->dialer.reply.name)};
@@ -87,6 +90,8 @@ static void disconnect(struct session *session)
         handshake_end(config->outlet, &config->peer, WIRE_BYE, config->peer_slot, config->tag);
     list_each (struct membership, membership, &session->memberships, node)
         membership_interrupt(membership, &cause);
+    list_each (struct rider, rider, &session->riders, node)
+        rider->interrupt(rider, failure ? failure->text : cause.failure.text);
     session->past = session_totals(session);
     for (unsigned shard = 0; shard < LIMIT_SHARDS; shard++) {
         free(session->paths[shard]);
@@ -99,7 +104,7 @@ static void disconnect(struct session *session)
 void session_close(struct session *session)
 {
     if (session_connected(session))
-        disconnect(session);
+        disconnect(session, NULL);
 }
 
 static void receive_control(struct session *session, const struct incoming *datagram, uint64_t now)
@@ -107,11 +112,14 @@ static void receive_control(struct session *session, const struct incoming *data
     struct message message;
 
     channel_receive(&session->channel, datagram, now);
-    while (channel_next(&session->channel, &message))
+    while (channel_next(&session->channel, &message)) {
         membership_dispatch(session, &message);
+        list_each (struct rider, rider, &session->riders, node)
+            rider->message(rider, &message);
+    }
     if (session->channel.state != CHANNEL_OPEN) {
         session->channel.heard_at = now;
-        disconnect(session);
+        disconnect(session, NULL);
     }
 }
 
@@ -217,7 +225,7 @@ static void review(struct session *session, uint64_t now)
     if (stuck)
         channel_flush(&session->channel, now);
     if (session_connected(session) && (silent || stuck || session->channel.state != CHANNEL_OPEN))
-        disconnect(session);
+        disconnect(session, silent || stuck ? &failure : NULL);
     uint64_t expiry = session->channel.heard_at + timeout(session);
     session->review_at = min_u64(now + CLOCK_TICK, expiry > now ? expiry : NEVER);
 }

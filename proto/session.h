@@ -32,9 +32,18 @@ struct membership {
     struct end interruption; /* why the last epoch ended */
 };
 
+/* Something besides groups that rides on the connection. */
+struct rider {
+    struct list node;
+    /* The connection is about to end; `why` starts with "switch NAME". Its streams must close. */
+    void (*interrupt)(struct rider *rider, const char *why);
+    void (*message)(struct rider *rider, const struct message *message);
+};
+
 struct session_config {
     struct outlet *outlet;
     struct peer address; /* any switch of the fabric, with this host's MTU */
+    bool exact;          /* that very switch is wanted, not this host's leaf */
     const char *tenant;
     uint32_t timeout_ms;
     uint32_t receive_buffer, send_buffer;
@@ -52,7 +61,7 @@ struct session {
     struct dialer dialer;
     struct channel channel; /* open while session_connected(); its heard_at lasts beyond that */
     struct session_path *paths[LIMIT_SHARDS];
-    struct list memberships;
+    struct list memberships, riders;
     uint32_t send_buffer, next_ticket;
     uint64_t review_at;
     bool someone_leaving;
@@ -62,7 +71,7 @@ struct session {
 
 void session_init(struct session *session, const struct session_config *config, uint64_t now);
 
-/* Says goodbye and frees everything. No membership may remain. */
+/* Says goodbye and frees everything. No membership or rider may remain. */
 void session_close(struct session *session);
 
 void session_receive(struct session *session, const struct incoming *datagrams, unsigned count, uint64_t now);
@@ -88,7 +97,7 @@ void session_submit(struct membership *membership, struct operation *operation);
 /* It becomes MEMBERSHIP_OVER when all its operations are stable. */
 void session_leave(struct session *session, struct membership *membership);
 
-/* Between session.c and membership.c. */
+/* Between session.c and what rides on it. */
 struct path *session_path(struct session *session, unsigned shard, unsigned lanes);
 void membership_offer(struct session *session, struct membership *membership);
 void membership_interrupt(struct membership *membership, const struct end *cause);

@@ -209,7 +209,7 @@ TRIB_API trib_status trib_space_open(trib_client *client, const trib_space_optio
                                      trib_space **space);
 
 /* Cancels what waits for a lock or a message, finishes the other requests and gives up the locks. Frees the
- * space with its locks, subscriptions and uncollected requests. */
+ * space with its locks, subscriptions and uncollected requests, and returns the first failure of those. */
 TRIB_API trib_status trib_space_close(trib_space *space);
 
 /* Once a restart has emptied a volatile space, every request for a key through an older handle fails with

@@ -2,6 +2,7 @@
 #include "client/lib/client.h"
 
 #include "client/lib/error.h"
+#include "client/lib/space.h"
 #include "proto/text.h"
 
 #include <errno.h>
@@ -21,6 +22,12 @@ SAME(FAULT_INCOMPLETE, TRIB_ERR_INCOMPLETE);
 SAME(FAULT_MISMATCH, TRIB_ERR_MISMATCH);
 SAME(FAULT_RANK_DIED, TRIB_ERR_RANK_DIED);
 SAME(FAULT_RANK_LEFT, TRIB_ERR_RANK_LEFT);
+SAME(FAULT_UNKNOWN, TRIB_ERR_UNKNOWN);
+SAME(FAULT_LOST, TRIB_ERR_LOST);
+SAME(FAULT_TIMEOUT, TRIB_ERR_TIMEOUT);
+SAME(FAULT_FULL, TRIB_ERR_FULL);
+SAME(FAULT_TYPE, TRIB_ERR_TYPE);
+SAME(FAULT_CANCELLED, TRIB_ERR_CANCELLED);
 
 static unsigned fork_count;
 
@@ -70,7 +77,10 @@ static trib_status start(trib_client *client, const struct client_settings *sett
     config.receive_buffer = client->socket.receive_buffer;
     config.send_buffer = client->socket.send_buffer;
     session_init(&client->session, &config, progress_now());
+    homes_init(&client->homes, &client->session);
     list_init(&client->groups);
+    list_init(&client->spaces);
+    list_init(&client->spares);
     client->fork_count = fork_count;
     client->finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (client->finished_fd < 0)
@@ -85,7 +95,9 @@ static trib_status start(trib_client *client, const struct client_settings *sett
 static void destroy(trib_client *client)
 {
     progress_stop(client);
+    homes_close(&client->homes);
     session_close(&client->session);
+    request_free_spares(client);
     socket_close(&client->socket);
     close(client->finished_fd);
     free(client);
@@ -130,11 +142,9 @@ trib_status trib_connect(const trib_client_options *options, trib_client **resul
     return TRIB_OK;
 }
 
-static bool is_drained(const void *subject)
+static bool is_drained(const void *homes)
 {
-    const struct session *session = subject;
-
-    return !session_connected(session) || channel_drained(&session->channel);
+    return homes_drained(homes);
 }
 
 trib_status trib_disconnect(trib_client *client)
@@ -143,6 +153,11 @@ trib_status trib_disconnect(trib_client *client)
 
     if (!client || status != TRIB_OK)
         return status;
+    while (!list_empty(&client->spaces)) {
+        trib_status closed = space_free(container_of(list_pop(&client->spaces), trib_space, node));
+
+        status = closed == TRIB_OK ? status : closed;
+    }
     /* All begin to leave before any is waited for, so that ranks may hold them in different orders. */
     list_each (trib_group, group, &client->groups, node)
         session_leave(&client->session, &group->membership);
@@ -151,15 +166,10 @@ trib_status trib_disconnect(trib_client *client)
 
         status = closed == TRIB_OK ? status : closed;
     }
-    progress_until(client, is_drained, &client->session, progress_now() + FAREWELL);
+    progress_until(client, is_drained, &client->homes, progress_now() + FAREWELL);
     client_exit(client);
     destroy(client);
     return status;
-}
-
-int trib_client_fd(trib_client *client)
-{
-    return client && client->fork_count == fork_count ? client->finished_fd : -1;
 }
 
 trib_status client_give_info(void *theirs, const void *ours, size_t size)

@@ -4,7 +4,7 @@
 #define CLIENT_LIB_CLIENT_H
 
 #include "client/lib/socket.h"
-#include "proto/session.h"
+#include "proto/space/space.h"
 
 #include <pthread.h>
 
@@ -33,7 +33,11 @@ struct trib_client {
     struct udp_socket socket;
     struct session session;
     unsigned fork_count;
-    struct list groups;
+    struct homes homes;
+    struct list groups, spaces;
+    struct list spares; /* requests */
+    unsigned spare_count;
+    bool polled; /* the application has asked for finished_fd */
     int finished_fd;
     unsigned finished; /* non-blocking requests not yet collected */
 };
@@ -44,13 +48,6 @@ struct trib_group {
     struct membership membership;
 };
 
-struct trib_request {
-    struct operation operation;
-    trib_group *group;
-    struct list node; /* on its group's list if non-blocking */
-    bool done, failed;
-};
-
 /* client.c. On TRIB_OK the caller holds the lock. */
 trib_status client_enter(trib_client *client);
 void client_exit(trib_client *client);
@@ -59,14 +56,12 @@ trib_status client_random(uint64_t *value);
 trib_status client_give_info(void *theirs, const void *ours, size_t size);
 
 /* group.c, with the lock held. */
-trib_status group_error(const trib_group *group);
+#define GROUP_ERROR "group \"%s\": %s"
 trib_status group_close(trib_group *group);
 
-/* request.c, with the lock held. */
-void request_free(trib_request *request);
-
-/* progress.c. The last two need the lock. */
+/* progress.c. The last three need the lock. */
 uint64_t progress_now(void);
+uint64_t progress_deadline(uint32_t timeout_ms);
 trib_status progress_start(trib_client *client);
 void progress_stop(trib_client *client);
 /* Serves the connection on this thread until `done` or the deadline, and returns `done`. */
@@ -74,5 +69,7 @@ bool progress_until(trib_client *client, bool (*done)(const void *subject), cons
                     uint64_t deadline);
 /* Sends what was just queued, and leaves the rest to whoever serves the connection. */
 void progress_hand_over(trib_client *client);
+/* The same, but while calls keep coming it leaves the sending to the next that waits. */
+void progress_defer(trib_client *client);
 
 #endif

@@ -1,14 +1,14 @@
 /* trib.h: groups. */
-#include "client/lib/client.h"
 #include "client/lib/error.h"
+#include "client/lib/request.h"
 
 #include <stdlib.h>
 
-trib_status group_error(const trib_group *group)
+static trib_status group_error(const trib_group *group)
 {
     const struct membership *membership = &group->membership;
 
-    return error_set((trib_status)membership->failure.fault, "group \"%s\": %s", membership->key.name,
+    return error_set((trib_status)membership->failure.fault, GROUP_ERROR, membership->key.name,
                      membership->failure.text);
 }
 
@@ -82,7 +82,7 @@ trib_status group_close(trib_group *group)
     progress_until(group->client, is_over, membership, NEVER);
     bool failed = membership->failure.fault == FAULT_RANK_DIED || membership->failure.fault == FAULT_MISMATCH;
     list_each (trib_request, request, &group->requests, node) {
-        failed |= request->failed;
+        failed |= request->status != TRIB_OK;
         request_free(request);
     }
     trib_status status = failed ? group_error(group) : TRIB_OK;

@@ -20,12 +20,23 @@ enum {
     BACKGROUND_BATCH = 16
 };
 
-uint64_t progress_now(void)
+static uint64_t read_clock(clockid_t clock)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+/* A lease runs on at the switch while this machine is suspended, so the clock must too. */
+uint64_t progress_now(void)
+{
+    return read_clock(CLOCK_BOOTTIME);
+}
+
+uint64_t progress_deadline(uint32_t timeout_ms)
+{
+    return timeout_ms == TRIB_FOREVER ? NEVER : progress_now() + timeout_ms * MILLISECOND;
 }
 
 static struct timespec timespec_of(uint64_t time)
@@ -45,7 +56,7 @@ static void sleep_until(int bell, int socket, uint64_t deadline)
 
 static void flush(trib_client *client, uint64_t now)
 {
-    client->progress.deadline = session_flush(&client->session, now);
+    client->progress.deadline = homes_flush(&client->homes, now);
     if (client->progress.followers)
         pthread_cond_broadcast(&client->progress.changed);
 }
@@ -58,7 +69,7 @@ static bool serve(trib_client *client, uint64_t *now)
 
     *now = progress_now();
     if (count)
-        session_receive(&client->session, datagrams, count, *now);
+        homes_receive(&client->homes, datagrams, count, *now);
     if (count || *now >= client->progress.deadline)
         flush(client, *now);
     return count;
@@ -114,18 +125,24 @@ static void send_queued(trib_client *client)
         eventfd_write(client->progress.driver_bell, 1);
 }
 
+static int follow(struct progress *progress, uint64_t deadline)
+{
+    if (deadline == NEVER)
+        return pthread_cond_wait(&progress->changed, &progress->lock);
+    uint64_t now = progress_now();
+    struct timespec limit = timespec_of(read_clock(CLOCK_MONOTONIC) + max_u64(deadline, now) - now);
+    return pthread_cond_clockwait(&progress->changed, &progress->lock, CLOCK_MONOTONIC, &limit);
+}
+
 bool progress_until(trib_client *client, bool (*done)(const void *subject), const void *subject,
                     uint64_t deadline)
 {
     struct progress *progress = &client->progress;
-    struct timespec limit = timespec_of(deadline);
 
     send_queued(client);
     while (progress->driven && !done(subject)) {
         progress->followers++;
-        int error = deadline == NEVER ? pthread_cond_wait(&progress->changed, &progress->lock)
-                                      : pthread_cond_clockwait(&progress->changed, &progress->lock,
-                                                               CLOCK_MONOTONIC, &limit);
+        int error = follow(progress, deadline);
         progress->followers--;
         if (error)
             break;
@@ -140,6 +157,18 @@ void progress_hand_over(trib_client *client)
     send_queued(client);
     if (!client->progress.driven)
         rouse_background(&client->progress);
+}
+
+void progress_defer(trib_client *client)
+{
+    struct progress *progress = &client->progress;
+
+    if (progress->driver_asleep || progress->background == BACKGROUND_SERVING) {
+        progress->calls++;
+        progress_hand_over(client);
+    } else {
+        progress->deadline = 0;
+    }
 }
 
 static void serve_in_background(trib_client *client)

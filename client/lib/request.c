@@ -1,104 +1,136 @@
-/* trib.h: collectives, blocking and not. */
-#include "client/lib/client.h"
+/* trib.h: waiting for requests. */
+#include "client/lib/request.h"
+
 #include "client/lib/error.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-static void finish(struct operation *operation, const struct failure *failure)
-{
-    trib_request *request = container_of(operation, trib_request, operation);
-    trib_client *client = request->group->client;
+enum {
+    SPARES_MAX = 4096
+};
 
-    request->done = true;
-    request->failed = failure;
-    if (list_empty(&request->node))
-        return;
-    client->progress.unattended--;
-    if (client->finished++ == 0)
-        eventfd_write(client->finished_fd, 1);
+void *request_create(trib_client *client, size_t size, struct list *owner)
+{
+    bool small = size <= REQUEST_SMALL;
+    trib_request *request;
+
+    if (small && client->spare_count) {
+        request = container_of(list_pop(&client->spares), trib_request, node);
+        client->spare_count--;
+    } else if (!(request = malloc(small ? REQUEST_SMALL : size))) {
+        return NULL;
+    }
+    request_init(request, client);
+    request->small = small;
+    list_append(owner, &request->node);
+    if (client->polled)
+        request_attend(request);
+    return request;
+}
+
+void request_attend(trib_request *request)
+{
+    request->client->progress.unattended += !request->unattended;
+    request->unattended = true;
 }
 
 void request_free(trib_request *request)
 {
-    trib_client *client = request->group->client;
+    trib_client *client = request->client;
 
-    if (--client->finished == 0)
+    if (--client->finished == 0 && client->polled)
         eventfd_read(client->finished_fd, &(eventfd_t){0});
     list_remove(&request->node);
-    free(request);
+    if (request->error)
+        free(request->error);
+    if (request->small && client->spare_count < SPARES_MAX) {
+        list_append(&client->spares, &request->node);
+        client->spare_count++;
+    } else {
+        free(request);
+    }
+}
+
+void request_free_spares(trib_client *client)
+{
+    list_each (trib_request, request, &client->spares, node)
+        free(request);
+}
+
+static void conclude(trib_request *request, trib_status status)
+{
+    trib_client *client = request->client;
+
+    request->status = status;
+    if (request->unattended)
+        client->progress.unattended--;
+    if (!list_empty(&request->node) && client->finished++ == 0 && client->polled)
+        eventfd_write(client->finished_fd, 1);
+}
+
+void request_finish(trib_request *request)
+{
+    conclude(request, TRIB_OK);
+}
+
+void request_fail(trib_request *request, trib_status status, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (vasprintf(&request->error, format, arguments) < 0)
+        request->error = NULL;
+    va_end(arguments);
+    conclude(request, status);
 }
 
 static bool is_done(const void *request)
 {
-    return ((const trib_request *)request)->done;
+    return ((const trib_request *)request)->status != TRIB_PENDING;
 }
 
-static void prepare(trib_request *request, trib_group *group, const struct operation *operation)
+bool request_await(trib_request *request, uint64_t deadline)
 {
-    *request = (trib_request){.operation = *operation, .group = group};
-    request->operation.finish = finish;
-    list_init(&request->node);
+    return is_done(request) || progress_until(request->client, is_done, request, deadline);
 }
 
-static trib_status enter(trib_group *group)
+trib_status request_result(trib_request *request)
 {
-    return group ? client_enter(group->client) : error_set(TRIB_ERR_ARGUMENT, "the group is NULL");
+    if (request->status == TRIB_OK)
+        return TRIB_OK;
+    error_set(request->status, "%s", request->error ? request->error : trib_status_name(request->status));
+    free(request->error);
+    request->error = NULL;
+    return request->status;
 }
 
-static trib_status run(trib_group *group, const struct operation *operation)
+trib_status request_place(trib_request **place)
 {
-    trib_status status = enter(group);
-    trib_request request;
-
-    if (!group || status != TRIB_OK)
-        return status;
-    prepare(&request, group, operation);
-    session_submit(&group->membership, &request.operation);
-    progress_until(group->client, is_done, &request, NEVER);
-    status = request.failed ? group_error(group) : TRIB_OK;
-    client_exit(group->client);
-    return status;
-}
-
-static trib_status start(trib_group *group, const struct operation *operation, trib_request **result)
-{
-    if (!result)
+    if (!place)
         return error_set(TRIB_ERR_ARGUMENT, "the place for the request is NULL");
-    *result = NULL;
-    trib_status status = enter(group);
-    if (!group || status != TRIB_OK)
-        return status;
+    *place = NULL;
+    return TRIB_OK;
+}
 
-    trib_request *request = malloc(sizeof *request);
-    if (request) {
-        prepare(request, group, operation);
-        list_append(&group->requests, &request->node);
-        group->client->progress.unattended++;
-        session_submit(&group->membership, &request->operation);
-        progress_hand_over(group->client);
-    }
-    client_exit(group->client);
-    *result = request;
-    return request ? TRIB_OK : error_set(TRIB_ERR_SYSTEM, "out of memory");
+static trib_status enter(const trib_request *request)
+{
+    return request ? client_enter(request->client) : error_set(TRIB_ERR_ARGUMENT, "the request is NULL");
 }
 
 static trib_status collect(trib_request *request, uint64_t deadline)
 {
-    if (!request)
-        return error_set(TRIB_ERR_ARGUMENT, "the request is NULL");
-    trib_group *group = request->group;
-    trib_status status = enter(group);
-    if (status != TRIB_OK)
-        return status;
+    trib_status status = enter(request);
 
-    if (request->done || progress_until(group->client, is_done, request, deadline)) {
-        status = request->failed ? group_error(group) : TRIB_OK;
+    if (!request || status != TRIB_OK)
+        return status;
+    trib_client *client = request->client;
+    status = request_await(request, deadline) ? request_result(request) : TRIB_PENDING;
+    if (status != TRIB_PENDING)
         request_free(request);
-    } else {
-        status = TRIB_PENDING;
-    }
-    client_exit(group->client);
+    client_exit(client);
     return status;
 }
 
@@ -114,55 +146,70 @@ trib_status trib_wait(trib_request *request)
 
 trib_status trib_wait_for(trib_request *request, uint32_t timeout_ms)
 {
-    return collect(request, progress_now() + timeout_ms * MILLISECOND);
+    return collect(request, progress_deadline(timeout_ms));
 }
 
-static trib_status check_allreduce(const struct operation *operation, trib_type type, trib_op op)
+trib_status trib_wait_all(trib_request *const *requests, size_t count, trib_status *statuses)
 {
-    uintptr_t input = (uintptr_t)operation->input, output = (uintptr_t)operation->output;
-    size_t count = operation->call.count, size = trib_type_size(type);
+    for (size_t i = 0; i < count; i++) {
+        if (!requests || !requests[i] || requests[i]->client != requests[0]->client)
+            return error_set(TRIB_ERR_ARGUMENT, "trib_wait_all: request %zu is NULL or another client's", i);
+    }
+    trib_status first = count ? enter(requests[0]) : TRIB_OK;
+    if (!count || first != TRIB_OK)
+        return first;
 
-    if (!size)
-        return error_set(TRIB_ERR_ARGUMENT, "allreduce: %d is not a trib_type", type);
-    if (!trib_op_name(op))
-        return error_set(TRIB_ERR_ARGUMENT, "allreduce: %d is not a trib_op", op);
-    if (count > PTRDIFF_MAX / size)
-        return error_set(TRIB_ERR_ARGUMENT, "allreduce: %zu elements of %s do not fit in memory", count,
-                         trib_type_name(type));
-    if (count && (!input || !output))
-        return error_set(TRIB_ERR_ARGUMENT, "allreduce: the %s is NULL", input ? "output" : "input");
-    if (input != output && max_u64(input, output) - min_u64(input, output) < count * size)
-        return error_set(TRIB_ERR_ARGUMENT,
-                         "allreduce: input and output overlap; make them the same buffer or separate ones");
+    /* The last is likely to finish last, so this is usually the only wait. */
+    trib_client *client = requests[0]->client;
+    request_await(requests[count - 1], NEVER);
+    for (size_t i = 0; i < count; i++) {
+        request_await(requests[i], NEVER);
+        if (statuses)
+            statuses[i] = requests[i]->status;
+        if (first == TRIB_OK)
+            first = request_result(requests[i]);
+        request_free(requests[i]);
+    }
+    client_exit(client);
+    return first;
+}
+
+trib_status trib_cancel(trib_request *request)
+{
+    trib_status status = enter(request);
+
+    if (!request || status != TRIB_OK)
+        return status;
+    if (!request->cancel) {
+        status =
+            error_set(TRIB_ERR_ARGUMENT, "trib_cancel: only a wait for a lock or a message can be cancelled");
+    } else if (!is_done(request)) {
+        request->cancel(request);
+        progress_hand_over(request->client);
+    }
+    client_exit(request->client);
+    return status;
+}
+
+trib_status trib_flush(trib_client *client)
+{
+    trib_status status = client ? client_enter(client) : error_set(TRIB_ERR_ARGUMENT, "the client is NULL");
+
+    if (!client || status != TRIB_OK)
+        return status;
+    progress_hand_over(client);
+    client_exit(client);
     return TRIB_OK;
 }
 
-trib_status trib_allreduce(trib_group *group, const void *input, void *output, size_t count, trib_type type,
-                           trib_op op)
+/* Keeping the descriptor true costs system calls, so that starts only when somebody wants it. */
+int trib_client_fd(trib_client *client)
 {
-    struct operation operation = {
-        .call = {COLLECTIVE_ALLREDUCE, type, op, count}, .input = input, .output = output};
-    trib_status status = check_allreduce(&operation, type, op);
-
-    return status == TRIB_OK ? run(group, &operation) : status;
-}
-
-trib_status trib_iallreduce(trib_group *group, const void *input, void *output, size_t count, trib_type type,
-                            trib_op op, trib_request **request)
-{
-    struct operation operation = {
-        .call = {COLLECTIVE_ALLREDUCE, type, op, count}, .input = input, .output = output};
-    trib_status status = check_allreduce(&operation, type, op);
-
-    return status == TRIB_OK ? start(group, &operation, request) : status;
-}
-
-trib_status trib_barrier(trib_group *group)
-{
-    return run(group, &(struct operation){.call.collective = COLLECTIVE_BARRIER});
-}
-
-trib_status trib_ibarrier(trib_group *group, trib_request **request)
-{
-    return start(group, &(struct operation){.call.collective = COLLECTIVE_BARRIER}, request);
+    if (!client || client_enter(client) != TRIB_OK)
+        return -1;
+    if (!client->polled && client->finished)
+        eventfd_write(client->finished_fd, 1);
+    client->polled = true;
+    client_exit(client);
+    return client->finished_fd;
 }

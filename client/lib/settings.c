@@ -15,8 +15,7 @@ enum {
     OPTIONS_MAX_BYTES = 4096, /* more than any version will have: the struct was not initialised */
 };
 
-/* Copies the caller's version of an options struct over `own`, which holds the defaults. */
-static trib_status adopt_options(const char *what, const void *given, void *own, size_t own_size)
+trib_status settings_adopt(const char *what, const void *given, void *own, size_t own_size)
 {
     size_t size;
 
@@ -134,7 +133,7 @@ trib_status settings_for_client(const trib_client_options *options, struct clien
     const struct setting *tenant = &found[SETTING_TENANT];
 
     *settings = (struct client_settings){.tenant = DEFAULT_TENANT, .timeout_ms = DEFAULT_TIMEOUT_MS};
-    trib_status status = adopt_options("trib_client_options", options, &own, sizeof(own));
+    trib_status status = settings_adopt("trib_client_options", options, &own, sizeof(own));
 
     if (status == TRIB_OK)
         status = settings_read(found);
@@ -251,7 +250,7 @@ trib_status settings_for_group(const trib_group_options *options, struct group_s
     struct setting found[SETTING_COUNT];
 
     *settings = (struct group_settings){.join_timeout_ms = DEFAULT_JOIN_TIMEOUT_MS};
-    trib_status status = adopt_options("trib_group_options", options, &own, sizeof(own));
+    trib_status status = settings_adopt("trib_group_options", options, &own, sizeof(own));
 
     if (status == TRIB_OK)
         status = settings_read(found);

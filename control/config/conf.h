@@ -12,6 +12,7 @@
 
 enum {
     CONF_TENANTS = 256,
+    CONF_PATH_MAX = 1023,
     CONF_UDP_PORT_MAX = UINT16_MAX - LIMIT_SHARDS,
 };
 
@@ -54,6 +55,13 @@ struct conf {
     unsigned parent_count;
     struct tenant_config tenants[CONF_TENANTS];
     unsigned tenant_count;
+    char state_directory[CONF_PATH_MAX + 1]; /* empty: none */
+    size_t state_limit_bytes;
+    struct home_config home;
+    struct space_config spaces[MANAGER_SPACES_MAX];
+    unsigned space_count;
+    unsigned max_lease_ms;
+    size_t topic_history_bytes;
 
     const char *path; /* NULL if there is no file */
     config_t tree;    /* kept so that later faults can name their line */

@@ -155,6 +155,40 @@ static bool check_tenant(struct conf *conf, unsigned index)
     return true;
 }
 
+/* `address` and `udp_port` are the home's two settings, or NULL. */
+static bool check_home(struct conf *conf, const struct home_config *home, const config_setting_t *address,
+                       const config_setting_t *udp_port)
+{
+    if (udp_port && !address)
+        return conf_fail(conf, udp_port, "home_udp_port needs a home beside it; add one, or remove this");
+    if (address && !home->ip)
+        return conf_fail(conf, address, "home 0.0.0.0 names no switch; give the address of one");
+    return home->ip != conf->ip || home->udp_port != conf->udp_port || !address || conf->state_directory[0] ||
+           conf_fail(conf, address, "this switch is named as a home, so it needs a state_directory");
+}
+
+static bool check_space(struct conf *conf, unsigned index)
+{
+    struct space_config *space = &conf->spaces[index];
+    const config_setting_t *entry = conf_entry(conf, "spaces", index);
+    bool is_default = strcmp(space->name, DEFAULT_SPACE) == 0;
+
+    for (unsigned i = 0; i < index; i++)
+        if (strcmp(conf->spaces[i].name, space->name) == 0)
+            return conf_fail(conf, member(conf, "spaces", index, "name"),
+                             "space \"%s\" is already defined on line %u; rename one", space->name,
+                             line_of(conf, "spaces", i));
+    if (is_default || strcmp(space->name, VOLATILE_SPACE) == 0) {
+        if (config_setting_get_member(entry, "durable") && space->durable != is_default)
+            return conf_fail(conf, member(conf, "spaces", index, "durable"),
+                             "space \"%s\" is %s durable; define a space with another name", space->name,
+                             is_default ? "always" : "never");
+        space->durable = is_default;
+    }
+    return check_home(conf, &space->home, config_setting_get_member(entry, "home"),
+                      config_setting_get_member(entry, "home_udp_port"));
+}
+
 bool rules_check(struct conf *conf)
 {
     for (unsigned i = 0; i < conf->port_count; i++)
@@ -167,5 +201,8 @@ bool rules_check(struct conf *conf)
     for (unsigned i = 0; i < conf->tenant_count; i++)
         if (!check_tenant(conf, i))
             return false;
-    return true;
+    for (unsigned i = 0; i < conf->space_count; i++)
+        if (!check_space(conf, i))
+            return false;
+    return check_home(conf, &conf->home, conf_setting(conf, "home"), conf_setting(conf, "home_udp_port"));
 }

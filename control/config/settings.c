@@ -42,6 +42,18 @@ static const struct setting tenant_settings[] = {
     {0},
 };
 
+static const struct setting space_settings[] = {
+    {SETTING("name", TEXT, space_config, name), RANGE(1, LIMIT_SPACE_NAME), .required = true,
+     .example = "\"cache\""},
+    {SETTING("durable", BOOLEAN, space_config, durable), .fallback = "true"},
+    {SETTING("home", ADDRESS, space_config, home.ip), .example = "\"10.77.255.1\""},
+    {SETTING("home_udp_port", INTEGER, space_config, home.udp_port), RANGE(1, CONF_UDP_PORT_MAX),
+     .fallback = "7640"},
+    {0},
+};
+
+static const struct section space_section = {"space", space_settings, sizeof(struct space_config),
+                                             offsetof(struct conf, space_count)};
 static const struct section port_section = {"port", port_settings, sizeof(struct port_config),
                                             offsetof(struct conf, port_count)};
 static const struct section parent_section = {"parent", parent_settings, sizeof(struct conf_parent),
@@ -70,6 +82,18 @@ static const struct setting switch_settings[] = {
      .example = "( { address = \"10.77.255.101\"; port = \"up0\"; } )"},
     {SETTING("tenants", LIST, conf, tenants), RANGE(0, CONF_TENANTS), .section = &tenant_section,
      .example = "( { name = \"vision\"; quota = \"64M\"; } )"},
+    {SETTING("state_directory", TEXT, conf, state_directory), RANGE(1, CONF_PATH_MAX),
+     .example = "\"/var/lib/tributary\""},
+    {SETTING("state_limit", SIZE, conf, state_limit_bytes), RANGE(1 << 20, INT64_C(1) << 40),
+     .fallback = "\"16G\""},
+    {SETTING("home", ADDRESS, conf, home.ip), .example = "\"10.77.255.1\""},
+    {SETTING("home_udp_port", INTEGER, conf, home.udp_port), RANGE(1, CONF_UDP_PORT_MAX), .fallback = "7640"},
+    {SETTING("spaces", LIST, conf, spaces), RANGE(0, MANAGER_SPACES_MAX), .section = &space_section,
+     .example = "( { name = \"cache\"; durable = false; } )"},
+    {SETTING("max_lease", SECONDS, conf, max_lease_ms), RANGE(SPACE_LEASE_MIN_MS, LIMIT_TIMEOUT_MS),
+     .fallback = "60.0"},
+    {SETTING("topic_history", SIZE, conf, topic_history_bytes), RANGE(4 << 10, INT64_C(1) << 30),
+     .fallback = "\"1M\""},
     {0},
 };
 

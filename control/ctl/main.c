@@ -2,7 +2,9 @@
 #include "control/common/channel.h"
 #include "control/common/options.h"
 #include "control/ctl/display.h"
+#include "control/ctl/state.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,12 +28,19 @@ struct command {
     const char *socket;
     const char *switch_name;
     const char *noun;
+    const char *backup, *directory; /* the file to write, or with a directory to restore */
+    uint64_t skip;
+    bool skip_given;
 };
 
 static void print_usage(FILE *stream)
 {
-    fputs("Usage: tribctl [--json] [--socket PATH] [--switch NAME] NOUN show\n\n"
-          "Shows the state of a running tribd.\n\nNouns:\n",
+    fputs("Usage: tribctl [--json] [--socket PATH] [--switch NAME] NOUN show\n"
+          "       tribctl [--json] [--socket PATH] [--switch NAME] state backup FILE\n"
+          "       tribctl [--json] [--skip N] state restore FILE DIRECTORY\n\n"
+          "Shows the state of a running tribd, or copies its state directory to a new FILE.\n"
+          "A restore needs no switch. It fills a new DIRECTORY, and moves every sequence and\n"
+          "token forward, past what may have been issued since the backup.\n\nNouns:\n",
           stream);
     for (size_t i = 0; i < sizeof nouns / sizeof *nouns; i++)
         fprintf(stream, "  %-15s%s\n", nouns[i].name, nouns[i].summary);
@@ -40,11 +49,36 @@ static void print_usage(FILE *stream)
           "  --socket PATH  the control socket. Default: $TRIB_CONTROL, else\n"
           "                 " CHANNEL_DEFAULT_PATH ", else that of your `tribd --local`\n"
           "  --switch NAME  use NAME.sock in that socket's folder\n"
+          "  --skip N       move them N further, if large ranges or advances came after it\n"
           "  --help, --version\n",
           stream);
 }
 
-static bool check_words(int count, char **words)
+static bool take_state_verb(int count, char **words, struct command *command)
+{
+    bool restore = strcmp(words[1], "restore") == 0;
+
+    if (!restore && strcmp(words[1], "backup") != 0)
+        return complain("unknown verb \"%s\"; state has show, backup and restore", words[1]);
+    if (count != 3 + restore || !*words[2] || !*words[count - 1])
+        return complain("usage: tribctl state %s", restore ? "restore FILE DIRECTORY" : "backup FILE");
+    command->backup = words[2];
+    command->directory = restore ? words[3] : NULL;
+    return true;
+}
+
+static bool take_skip(const char *text, struct command *command)
+{
+    char *end;
+
+    errno = 0;
+    command->skip = strtoull(text, &end, 10);
+    command->skip_given = true;
+    return (isdigit((unsigned char)*text) && !*end && !errno) ||
+           complain("--skip \"%s\": give a whole number below 2^64", text);
+}
+
+static bool take_words(int count, char **words, struct command *command)
 {
     struct suggestion suggestion = {.written = words[0]};
     bool known = false;
@@ -59,6 +93,8 @@ static bool check_words(int count, char **words)
         return complain("unknown noun \"%s\"; %s", words[0], suggestion_text(&suggestion).text);
     if (count < 2)
         return complain("a verb is missing: tribctl %s show", words[0]);
+    if (strcmp(words[1], "show") != 0 && strcmp(words[0], "state") == 0)
+        return take_state_verb(count, words, command);
     if (strcmp(words[1], "show") != 0)
         return complain("unknown verb \"%s\"; try: tribctl %s show", words[1], words[0]);
     if (count > 2)
@@ -70,9 +106,13 @@ static bool check_words(int count, char **words)
 static int parse_command(int argc, char **argv, struct command *command)
 {
     static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'},         {"socket", required_argument, NULL, 's'},
-        {"switch", required_argument, NULL, 'w'}, {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},      {0},
+        {"json", no_argument, NULL, 'j'},
+        {"socket", required_argument, NULL, 's'},
+        {"switch", required_argument, NULL, 'w'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {"skip", required_argument, NULL, 'k'},
+        {0},
     };
 
     for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
@@ -85,6 +125,10 @@ static int parse_command(int argc, char **argv, struct command *command)
             break;
         case 'w':
             command->switch_name = optarg;
+            break;
+        case 'k':
+            if (!take_skip(optarg, command))
+                return EXIT_USAGE;
             break;
         case 'h':
             print_usage(stdout);
@@ -102,7 +146,9 @@ static int parse_command(int argc, char **argv, struct command *command)
         return EXIT_USAGE;
     }
     command->noun = argv[optind];
-    return check_words(argc - optind, argv + optind) ? -1 : EXIT_USAGE;
+    bool good = take_words(argc - optind, argv + optind, command) &&
+                (!command->skip_given || command->directory || complain("--skip goes with `state restore`"));
+    return good ? -1 : EXIT_USAGE;
 }
 
 static struct phrase beside(const char *socket, const char *switch_name)
@@ -164,16 +210,28 @@ static void print_rows(const struct command *command, const json_t *rows)
         putchar('\n');
     } else if (!json_array_size(rows)) {
         complain("no %s entries", command->noun);
-    } else if (strcmp(command->noun, "switch") == 0) {
+    } else if (strcmp(command->noun, "switch") == 0 || strcmp(command->noun, "state") == 0) {
         display_record(stdout, json_array_get(rows, 0));
     } else {
         display_table(stdout, rows);
     }
 }
 
+static int report(const struct command *command, json_t *rows)
+{
+    if (!rows)
+        return EXIT_FAILURE;
+    print_rows(command, rows);
+    json_decref(rows);
+    return EXIT_SUCCESS;
+}
+
 static int run(const struct command *command)
 {
     struct phrase path;
+
+    if (command->directory)
+        return report(command, state_restore(command->backup, command->directory, command->skip));
     int fd = find_switch(command, &path);
     json_t *reply = fd < 0 ? NULL : channel_ask(fd, command->noun, "show");
     const char *refusal = json_string_value(json_object_get(reply, "error"));
@@ -183,6 +241,8 @@ static int run(const struct command *command)
         explain_failure(path.text, errno);
     else if (refusal)
         complain("the switch at %s refused: %s", path.text, refusal);
+    else if (command->backup)
+        status = report(command, state_backup(json_object_get(reply, "result"), command->backup));
     else
         print_rows(command, json_object_get(reply, "result"));
     json_decref(reply);

@@ -3,6 +3,7 @@
 #include "control/config/settings.h"
 #include "control/daemon/claim.h"
 #include "control/daemon/eal.h"
+#include "control/daemon/keeping.h"
 #include "control/daemon/loop.h"
 
 #include <errno.h>
@@ -47,7 +48,7 @@ static bool dataplane_failed(struct conf *conf, const struct dataplane_error *er
 /* Many ports and workers pass the usual soft limit, and both DPDK and libevent abort when they run out. */
 static bool make_room_for_descriptors(struct conf *conf)
 {
-    unsigned least = 32 + conf_workers(conf) * (5 + conf->port_count);
+    unsigned least = 40 + conf_workers(conf) * (5 + conf->port_count);
     struct rlimit limit;
 
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
@@ -81,7 +82,7 @@ bool daemon_check(struct conf *conf)
 {
     struct daemon daemon = {.conf = conf};
 
-    return (plan(&daemon) && claim_check(conf)) || complain("%s", conf->error);
+    return (plan(&daemon) && claim_check(conf) && keeping_check(conf)) || complain("%s", conf->error);
 }
 
 static void post_mail(void *context, unsigned worker, const struct mail *mail)
@@ -131,6 +132,7 @@ static bool create_manager(struct daemon *daemon)
         .log = log_line,
     };
 
+    keeping_configure(daemon, &config, &env);
     memcpy(config.name, conf->name, sizeof config.name);
     for (unsigned i = 0; i < conf->parent_count; i++)
         config.parents[i] = dataplane_parent(daemon->dataplane, i);
@@ -149,7 +151,7 @@ static bool start_parts(struct daemon *daemon)
     daemon->dataplane = dataplane_create(&daemon->dataplane_config, &error);
     if (!daemon->dataplane)
         return dataplane_failed(daemon->conf, &error);
-    if (!create_manager(daemon))
+    if (!create_manager(daemon) || !keeping_start(daemon))
         return false;
     return dataplane_start(daemon->dataplane, &error) || dataplane_failed(daemon->conf, &error);
 }
@@ -159,6 +161,7 @@ static bool stop_parts(struct daemon *daemon)
     if (!daemon->dataplane)
         return true;
     dataplane_stop(daemon->dataplane);
+    keeping_close(daemon);
     if (daemon->manager)
         manager_destroy(daemon->manager);
     unsigned lost = dataplane_destroy(daemon->dataplane);
@@ -207,7 +210,9 @@ bool daemon_run(struct conf *conf, const struct role *role)
     /* The socket comes first: taking it waits out a killed predecessor, which may still hold the ports. */
     if (!claim_take(conf, &claim))
         return complain("%s", conf->error);
-    bool good = plan(&daemon) ? serve(&daemon, claim.fd) : complain("%s", conf->error);
+    bool good =
+        plan(&daemon) && keeping_open(&daemon) ? serve(&daemon, claim.fd) : complain("%s", conf->error);
+    keeping_close(&daemon);
     claim_release(conf, &claim);
     return good;
 }

@@ -26,7 +26,9 @@ struct daemon {
     struct placement placement;
     struct dataplane *dataplane;
     struct manager *manager;
-    uint64_t started;
+    struct store *store; /* NULL without a state directory */
+    struct loop *loop;
+    uint64_t started, next_store_warning;
 };
 
 /* Blocks the signals that a role is told of, so that none is lost or cuts a start short. `before` may be

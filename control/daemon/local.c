@@ -2,6 +2,7 @@
 
 #include "control/daemon/claim.h"
 #include "control/daemon/daemon.h"
+#include "control/store/directory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,12 +57,30 @@ static void print_exports(void *context, uint16_t udp_port)
     fflush(stdout);
 }
 
+/* Switches on different ports can run at once, so each has its own. */
+static bool choose_lasting_state(struct conf *conf)
+{
+    const char *base = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    bool xdg = base && base[0] == '/';
+
+    if (conf->state_directory[0])
+        return true;
+    if ((xdg || (home && home[0] == '/')) &&
+        snprintf(conf->state_directory, sizeof conf->state_directory, "%s%s/tributary/local-%u",
+                 xdg ? base : home, xdg ? "" : "/.local/state", conf->udp_port) <= CONF_PATH_MAX)
+        return true;
+    return complain(
+        "neither XDG_STATE_HOME nor HOME says where to keep the switch's state; give --state DIR");
+}
+
 int local_serve(struct conf *conf, bool verbose)
 {
     struct role role = {.verbose = verbose, .context = conf, .ready = print_exports};
     struct phrase folder = channel_local_folder();
 
     configure(conf);
+    if (!choose_lasting_state(conf))
+        return EXIT_FAILURE;
     daemon_block_signals(NULL);
     if (mkdir(folder.text, 0700) != 0 && !channel_folder_is_private(folder.text)) {
         complain("%s: %s; set XDG_RUNTIME_DIR to a folder of your own with mode 0700", folder.text,
@@ -209,10 +228,15 @@ int local_run_command(struct conf *conf, char **command, bool verbose)
     if (!make_private_folder(&folder))
         return EXIT_FAILURE;
     name_socket(conf, folder.text);
+    bool passing = !conf->state_directory[0];
+    if (passing)
+        snprintf(conf->state_directory, sizeof conf->state_directory, "%s/state", folder.text);
     if (fork_child(conf, command, &mask, &child))
         status = supervise(conf, &child, verbose);
     else
         complain("cannot start a process for %s: %s", command[0], strerror(errno));
+    if (passing)
+        directory_remove(conf->state_directory);
     rmdir(folder.text);
     return status;
 }

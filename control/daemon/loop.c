@@ -1,9 +1,12 @@
 #include "control/daemon/loop.h"
 
+#include "control/daemon/keeping.h"
 #include "control/daemon/server.h"
 #include "control/daemon/show.h"
+#include "control/store/store.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -15,6 +18,7 @@ enum {
     EVENT_WORK,
     EVENT_TIMER,
     EVENT_SIGNAL,
+    EVENT_STORE,
     EVENT_COUNT
 };
 
@@ -69,6 +73,30 @@ static void on_work(evutil_socket_t fd, short what, void *context)
     arm_timer(loop, MIN(dataplane_deadline, manager_deadline));
 }
 
+static void on_commit(evutil_socket_t fd, short what, void *context)
+{
+    const struct loop *loop = context;
+
+    (void)fd;
+    (void)what;
+    keeping_collect(loop->daemon);
+}
+
+bool loop_survey(struct loop *loop, enum survey_kind kind)
+{
+    struct manager *manager = loop->daemon->manager;
+    struct pollfd work = {.fd = dataplane_fd(loop->daemon->dataplane), .events = POLLIN};
+    uint64_t deadline = dataplane_now() + SECOND;
+
+    if (!manager_survey(manager, kind))
+        return false;
+    while (!manager_surveyed(manager) && dataplane_now() < deadline) {
+        poll(&work, 1, 1);
+        on_work(-1, EV_READ, loop);
+    }
+    return manager_surveyed(manager);
+}
+
 static void on_signal(evutil_socket_t fd, short what, void *context)
 {
     const struct loop *loop = context;
@@ -112,7 +140,8 @@ static bool open_loop(struct loop *loop, int listener, const sigset_t *signals)
     loop->server = server_create(loop->base, listener, show_answer, loop->daemon);
     return loop->events[EVENT_TIMER] && loop->server &&
            watch(loop, EVENT_WORK, dataplane_fd(loop->daemon->dataplane), on_work) &&
-           watch(loop, EVENT_SIGNAL, loop->signal_fd, on_signal);
+           watch(loop, EVENT_SIGNAL, loop->signal_fd, on_signal) &&
+           (!loop->daemon->store || watch(loop, EVENT_STORE, store_fd(loop->daemon->store), on_commit));
 }
 
 struct loop *loop_create(struct daemon *daemon, int listener, const sigset_t *signals)
@@ -121,6 +150,7 @@ struct loop *loop_create(struct daemon *daemon, int listener, const sigset_t *si
 
     if (loop) {
         loop->daemon = daemon;
+        daemon->loop = loop;
         if (open_loop(loop, listener, signals))
             return loop;
     }

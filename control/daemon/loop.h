@@ -14,4 +14,7 @@ void loop_destroy(struct loop *loop);
 /* Returns true when a signal has stopped it. */
 bool loop_run(struct loop *loop);
 
+/* Serves the switch until the workers have described their spaces. False if they take too long. */
+bool loop_survey(struct loop *loop, enum survey_kind kind);
+
 #endif

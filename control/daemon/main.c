@@ -11,7 +11,7 @@
 
 static const char usage[] =
     "Usage: tribd -c FILE [--check]\n"
-    "       tribd --local [--workers N] [--pool SIZE] [--port P] [-- CMD [ARG...]]\n\n"
+    "       tribd --local [--workers N] [--pool SIZE] [--port P] [--state DIR] [-- CMD [ARG...]]\n\n"
     "A software switch that computes on the traffic passing through it.\n\n"
     "  -c, --config FILE  run the switch that FILE describes, until SIGTERM or SIGINT\n"
     "  --check            only check FILE, and this machine against it\n"
@@ -20,6 +20,8 @@ static const char usage[] =
     "  --workers N        worker threads (default 1)\n"
     "  --pool SIZE        memory for the engines (default 256M)\n"
     "  --port P           the first of 1 + N UDP ports (default 7640; with CMD, any that are free)\n"
+    "  --state DIR        where sequences and durable keys are kept (default\n"
+    "                     ~/.local/state/tributary/local-P; with CMD, a folder that ends with it)\n"
     "  --verbose          show the EAL's arguments and DPDK's log\n"
     "  --help, --version\n";
 
@@ -66,6 +68,12 @@ static bool take_option(int option, struct request *request, struct conf *conf)
     case 'm':
         request->local_option = "--pool";
         return parse_pool(optarg, &conf->pool_bytes);
+    case 's':
+        request->local_option = "--state";
+        if (!*optarg || strlen(optarg) > CONF_PATH_MAX)
+            return complain("--state: give a directory's path of 1 to %d bytes", CONF_PATH_MAX);
+        snprintf(conf->state_directory, sizeof conf->state_directory, "%s", optarg);
+        return true;
     case 'p':
         request->local_option = "--port";
         request->port_given = true;
@@ -96,11 +104,17 @@ static bool check_request(const struct request *request)
 static int parse_request(int argc, char **argv, struct request *request, struct conf *conf)
 {
     static const struct option options[] = {
-        {"config", required_argument, NULL, 'c'}, {"check", no_argument, NULL, 'k'},
-        {"local", no_argument, NULL, 'l'},        {"workers", required_argument, NULL, 'w'},
-        {"pool", required_argument, NULL, 'm'},   {"port", required_argument, NULL, 'p'},
-        {"verbose", no_argument, NULL, 'v'},      {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},      {0},
+        {"config", required_argument, NULL, 'c'},
+        {"check", no_argument, NULL, 'k'},
+        {"local", no_argument, NULL, 'l'},
+        {"workers", required_argument, NULL, 'w'},
+        {"pool", required_argument, NULL, 'm'},
+        {"port", required_argument, NULL, 'p'},
+        {"verbose", no_argument, NULL, 'v'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {"state", required_argument, NULL, 's'},
+        {0},
     };
 
     for (int option; (option = getopt_long(argc, argv, "+:c:h", options, NULL)) != -1;) {

@@ -60,6 +60,8 @@ static json_t *answer(const struct server *server, const char *line, size_t leng
         error = "tribd " TRIB_BUILD_VERSION " does not know this request; use the tribctl that came with it";
     }
     json_decref(request);
+    if (json_is_string(result))
+        return json_pack("{so}", "error", result);
     return result ? json_pack("{so}", "result", result) : json_pack("{ss}", "error", error);
 }
 

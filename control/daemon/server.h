@@ -5,7 +5,7 @@
 #include <event2/event.h>
 #include <jansson.h>
 
-/* Returns a new array, or NULL for a request that it does not know. */
+/* Returns a new array, a string that says why there is none, or NULL for a request that it does not know. */
 typedef json_t *server_handler(void *context, const char *noun, const char *verb);
 
 struct server;

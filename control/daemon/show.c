@@ -3,6 +3,8 @@
 #include "control/config/settings.h"
 #include "control/daemon/daemon.h"
 #include "control/daemon/eal.h"
+#include "control/daemon/loop.h"
+#include "control/store/store.h"
 #include "proto/reduce.h"
 
 #include <string.h>
@@ -139,6 +141,57 @@ static json_t *show_pool(const struct daemon *daemon)
 static json_t *show_connection(const struct daemon *daemon)
 {
     return manager_show_connections(daemon->manager);
+}
+
+static json_t *survey(const struct daemon *daemon, enum survey_kind kind)
+{
+    if (loop_survey(daemon->loop, kind))
+        return manager_show_survey(daemon->manager, kind);
+    return json_string("its workers did not answer in time; try again");
+}
+
+static json_t *show_space(const struct daemon *daemon)
+{
+    return survey(daemon, SURVEY_TOTALS);
+}
+
+static json_t *show_sequence(const struct daemon *daemon)
+{
+    return survey(daemon, SURVEY_SEQUENCES);
+}
+
+static json_t *show_topic(const struct daemon *daemon)
+{
+    return survey(daemon, SURVEY_TOPICS);
+}
+
+static json_t *show_lock(const struct daemon *daemon)
+{
+    return survey(daemon, SURVEY_LOCKS);
+}
+
+static json_t *show_key(const struct daemon *daemon)
+{
+    return survey(daemon, SURVEY_KEYS);
+}
+
+static json_t *show_state(const struct daemon *daemon)
+{
+    json_t *rows = json_array();
+
+    if (!daemon->store)
+        return rows;
+    struct store_status status = store_status(daemon->store);
+    json_t *row = add_row(rows);
+    put_text(row, "directory", status.directory);
+    put_number(row, "format", STORE_FORMAT);
+    put_number(row, "records", status.summary.records);
+    put_number(row, "used_bytes", status.used_bytes);
+    put_number(row, "limit_bytes", status.limit_bytes);
+    put_number(row, "commits", status.commits);
+    put_number(row, "failed_commits", status.failed_commits);
+    put_text(row, "last_error", status.last_error ? store_error_text(status.last_error) : NULL);
+    return rows;
 }
 
 json_t *show_answer(void *context, const char *noun, const char *verb)

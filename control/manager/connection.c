@@ -28,6 +28,7 @@ struct connection *connection_open(struct manager *manager, enum connection_kind
     list_init(&connection->peers);
     list_init(&connection->claims);
     list_init(&connection->seats);
+    list_init(&connection->visits);
     list_append(&manager->connections, &connection->node);
     manager->slots[slot] = connection;
     manager->connection_count += kind != CONNECTION_PARENT;
@@ -50,6 +51,7 @@ void connection_close(struct manager *manager, struct connection *connection, co
     }
     group_lost(manager, connection, why);
     claim_lost(manager, connection, why);
+    visit_lost(manager, connection);
     for (unsigned shard = 0; shard < LIMIT_SHARDS; shard++) {
         if (connection->paths[shard])
             post_path(manager, connection->paths[shard], MAIL_DETACH, 0);
@@ -78,6 +80,9 @@ static void dispatch(struct manager *manager, struct connection *connection, con
     else if ((message->kind == MESSAGE_ROUTES && from_above) ||
              (message->kind == MESSAGE_BELOW && connection->kind == CONNECTION_CHILD))
         fabric_message(manager, connection, message);
+    else if ((message->kind == MESSAGE_OPEN || message->kind == MESSAGE_CLOSE) &&
+             connection->kind == CONNECTION_HOST)
+        visit_message(manager, connection, message);
     else
         manager_drop(manager, WIRE_DROP_PAYLOAD);
 }

@@ -46,6 +46,7 @@ struct manager *manager_create(const struct manager_config *config, const struct
         return NULL;
     manager->config = *config;
     manager->config.tenants = NULL;
+    manager->config.spaces = NULL;
     manager->env = *env;
     manager->clock.real = now;
     manager->id = hash_switch_name(config->name);
@@ -58,6 +59,7 @@ struct manager *manager_create(const struct manager_config *config, const struct
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         list_init(lists[i]);
     fabric_init(manager);
+    hosting_init(manager, config, now);
     manager->slots =
         (struct connection **)calloc(LIMIT_PARENTS + config->max_connections, sizeof(struct connection *));
     if (!pool_init(&manager->pool, config, &manager->env) || !manager->slots) {
@@ -79,11 +81,14 @@ void manager_destroy(struct manager *manager)
         free(formation);
     }
     list_each (struct connection, connection, &manager->connections, node) {
+        list_each (struct visit, visit, &connection->visits, in_connection)
+            free(visit);
         channel_close(&connection->channel);
         free(connection);
     }
     list_each (struct shard_path, path, &manager->paths, owner)
         free(path);
+    hosting_destroy(manager);
     pool_destroy(&manager->pool);
     free((void *)manager->slots);
     free(manager);
@@ -165,6 +170,8 @@ void manager_mail(struct manager *manager, const struct mail *mail, uint64_t now
             connection->channel.heard_at = manager->now;
         else if (connection)
             group_stuck(manager, connection, mail->c);
+    } else if (mail->kind >= MAIL_TABLE_OPEN) {
+        hosting_mail(manager, mail);
     } else {
         pool_mail(&manager->pool, mail);
         if (mail->kind == MAIL_REPORT && mail->c)
@@ -190,6 +197,7 @@ uint64_t manager_flush(struct manager *manager, uint64_t now)
 
     uint64_t deadline = min_u64(manager->tick_at, fabric_flush(manager));
     deadline = min_u64(deadline, formation_flush(manager));
+    hosting_flush(manager);
     pool_balance(&manager->pool);
     deadline = min_u64(deadline, agenda_flush(&manager->agenda, manager->now));
     return clock_next_look(&manager->clock, deadline);

@@ -1,10 +1,11 @@
-/* The control thread's protocol logic: connections, groups, trees and the memory pool. Datagrams, mail
- * and the time go in; datagrams, mail and a deadline come out. No DPDK, socket or clock, so the
+/* The control thread's protocol logic: connections, groups, trees, spaces and the memory pool. Datagrams,
+ * mail and the time go in; datagrams, mail and a deadline come out. No DPDK, socket or clock, so the
  * simulator runs it too. Control thread only. */
 #ifndef CONTROL_MANAGER_MANAGER_H
 #define CONTROL_MANAGER_MANAGER_H
 
 #include "dataplane/engine/host.h"
+#include "dataplane/engine/space/survey.h"
 #include "proto/limits.h"
 
 #include <jansson.h>
@@ -14,6 +15,21 @@ struct tenant_config {
     char name[LIMIT_NAME + 1];
     size_t quota_bytes; /* 0: the whole pool */
     int priority;       /* higher takes from lower */
+};
+
+enum {
+    MANAGER_SPACES_MAX = 64
+};
+
+struct home_config {
+    uint32_t ip; /* 0: not given */
+    unsigned udp_port;
+};
+
+struct space_config {
+    char name[LIMIT_SPACE_NAME + 1];
+    bool durable;
+    struct home_config home;
 };
 
 struct manager_config {
@@ -30,7 +46,19 @@ struct manager_config {
     const struct tenant_config *tenants; /* copied. With none, any name is taken, without a quota */
     unsigned tenant_count;
     uint8_t seed[32]; /* fresh random bytes at every start */
+
+    struct home_config home;           /* of the spaces that name none */
+    const struct space_config *spaces; /* copied. Besides the two that every switch has, or in their place */
+    unsigned space_count;
+    unsigned max_lease_ms;
+    size_t history_bytes;
+    uint64_t wall_offset; /* added to the time, it gives nanoseconds since 1970 */
+    uint64_t floor;       /* these two from the state directory; 0 unless it came from a backup */
+    uint64_t restored_at; /* nanoseconds since 1970 */
 };
+
+struct batch;
+struct stored;
 
 /* What the manager needs from the program around it. */
 struct manager_env {
@@ -45,12 +73,22 @@ struct manager_env {
     void (*use_uplinks)(void *context, unsigned mask);
     /* One line, in which names that users chose are already escaped. */
     void (*log)(void *context, const char *line);
+    /* Has the batch written and synced, without waiting, and later gives it to manager_committed(). NULL if
+     * there is no state directory. */
+    void (*commit)(void *context, struct batch *batch);
 };
 
 struct manager;
 
 struct manager *manager_create(const struct manager_config *config, const struct manager_env *env,
                                uint64_t now);
+
+/* Takes a record of the state directory, before any other call. False if the pool cannot hold it. */
+bool manager_load(struct manager *manager, const char *tenant, const char *space,
+                  const struct stored *stored);
+
+/* Takes a batch back from `commit`, with its outcome set. */
+void manager_committed(struct manager *manager, struct batch *batch);
 
 /* Only after the workers have stopped. Clients are not told: they wait for the switch to come back. */
 void manager_destroy(struct manager *manager);
@@ -73,5 +111,11 @@ json_t *manager_show_groups(const struct manager *manager);
 json_t *manager_show_trees(const struct manager *manager);
 json_t *manager_show_pool(const struct manager *manager);
 json_t *manager_show_connections(const struct manager *manager);
+
+/* Spaces are the workers', so showing them takes mail both ways: start a survey, unless that returns false,
+ * go on serving until it is complete, and then show it. */
+bool manager_survey(struct manager *manager, enum survey_kind kind);
+bool manager_surveyed(const struct manager *manager);
+json_t *manager_show_survey(const struct manager *manager, enum survey_kind kind);
 
 #endif

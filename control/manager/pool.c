@@ -3,6 +3,11 @@
 
 #include <stdlib.h>
 
+enum {
+    HEADROOM_SHARE = 16,
+    HEADROOM_MIN = 2 << 20
+};
+
 static struct tenant *find_tenant(const struct pool *pool, const char *name)
 {
     list_each (struct tenant, tenant, &pool->tenants, node) {
@@ -24,6 +29,23 @@ static struct tenant *add_tenant(struct pool *pool, const struct tenant_config *
     list_init(&tenant->node);
     list_append(&pool->tenants, &tenant->node);
     return tenant;
+}
+
+static struct tenant *find_or_add_tenant(struct pool *pool, const char *name)
+{
+    struct tenant *found = find_tenant(pool, name);
+    struct tenant_config config = {0};
+
+    strncpy(config.name, name, LIMIT_NAME);
+    return found ? found : add_tenant(pool, &config);
+}
+
+static void leave_tenant(const struct pool *pool, struct tenant *tenant)
+{
+    if (--tenant->accounts == 0 && pool->open_to_all) {
+        list_remove(&tenant->node);
+        free(tenant);
+    }
 }
 
 bool pool_init(struct pool *pool, const struct manager_config *config, const struct manager_env *env)
@@ -53,10 +75,7 @@ static void free_account(struct pool *pool, struct account *account)
 {
     list_each (struct cell, cell, &account->cells, account)
         free_cell(pool, account, cell);
-    if (--account->tenant->accounts == 0 && pool->open_to_all) {
-        list_remove(&account->tenant->node);
-        free(account->tenant);
-    }
+    leave_tenant(pool, account->tenant);
     list_remove(&account->node);
     list_remove(&account->active);
     free(account->instance);
@@ -89,17 +108,19 @@ bool pool_admits(const struct pool *pool, const char *tenant, size_t cell_bytes,
     if (!pool_knows(pool, tenant, refusal))
         return false;
     if (pool->reserved + needed > pool->capacity) {
-        *refusal = failure_of(FAULT_REFUSED,
-                              "is out of memory: the group needs %zu bytes, and other groups have reserved "
-                              "%zu of the pool's %zu; end a job or raise `pool`",
-                              needed, pool->reserved, pool->capacity);
+        *refusal =
+            failure_of(FAULT_REFUSED,
+                       "is out of memory: the group needs %zu bytes, and groups and spaces have reserved "
+                       "%zu of the pool's %zu; end a job or raise `pool`",
+                       needed, pool->reserved, pool->capacity);
         return false;
     }
     if (found && found->reserved + needed > found->config.quota_bytes) {
-        *refusal = failure_of(FAULT_REFUSED,
-                              "has no room for tenant \"%s\": the group needs %zu bytes, and other groups "
-                              "have reserved %zu of its quota of %zu; end a job or raise `quota`",
-                              tenant, needed, found->reserved, found->config.quota_bytes);
+        *refusal =
+            failure_of(FAULT_REFUSED,
+                       "has no room for tenant \"%s\": the group needs %zu bytes, and groups and spaces "
+                       "have reserved %zu of its quota of %zu; end a job or raise `quota`",
+                       tenant, needed, found->reserved, found->config.quota_bytes);
         return false;
     }
     return true;
@@ -115,15 +136,9 @@ struct account *pool_open(struct pool *pool, const char *tenant, struct instance
                           size_t cell_bytes)
 {
     struct account *account = malloc(sizeof *account);
-    struct tenant *found = find_tenant(pool, tenant);
+    struct tenant *found = account ? find_or_add_tenant(pool, tenant) : NULL;
 
-    if (account && !found) {
-        struct tenant_config config = {0};
-
-        strncpy(config.name, tenant, LIMIT_NAME);
-        found = add_tenant(pool, &config);
-    }
-    if (!account || !found) {
+    if (!found) {
         free(account);
         return NULL;
     }
@@ -171,4 +186,66 @@ void pool_mail(struct pool *pool, const struct mail *mail)
     account->wanted = mail->b;
     if (account->group)
         activate(pool, account);
+}
+
+struct tenant *pool_enlist(struct pool *pool, const char *tenant, size_t bytes)
+{
+    struct tenant *found = find_or_add_tenant(pool, tenant);
+
+    if (!found)
+        return NULL;
+    found->accounts++;
+    if (pool_reserve(pool, found, bytes, true))
+        return found;
+    leave_tenant(pool, found);
+    return NULL;
+}
+
+static bool has_room(size_t limit, size_t reserved, size_t bytes, bool essential)
+{
+    size_t headroom = min_u64(max_u64(limit / HEADROOM_SHARE, HEADROOM_MIN), limit / 2);
+
+    return reserved + bytes + (essential ? 0 : headroom) <= limit;
+}
+
+bool pool_reserve(struct pool *pool, struct tenant *tenant, size_t bytes, bool essential)
+{
+    if (!has_room(pool->capacity, pool->reserved, bytes, essential) ||
+        !has_room(tenant->config.quota_bytes, tenant->reserved, bytes, essential))
+        return false;
+    tenant->reserved += bytes;
+    pool->reserved += bytes;
+    pool->unbalanced = true;
+    return true;
+}
+
+void pool_unreserve(struct pool *pool, struct tenant *tenant, size_t bytes)
+{
+    tenant->reserved -= bytes;
+    pool->reserved -= bytes;
+    pool->unbalanced = true;
+}
+
+bool pool_owes(const struct pool *pool, const struct tenant *tenant, size_t bytes)
+{
+    return pool->used + bytes > pool->capacity || tenant->used + bytes > tenant->config.quota_bytes;
+}
+
+void *pool_draw(struct pool *pool, struct tenant *tenant, size_t bytes)
+{
+    void *memory = pool_owes(pool, tenant, bytes) ? NULL : pool->env->allocate(pool->env->context, bytes);
+
+    if (memory) {
+        tenant->used += bytes;
+        pool->used += bytes;
+    }
+    return memory;
+}
+
+void pool_put(struct pool *pool, struct tenant *tenant, void *memory, size_t bytes)
+{
+    pool->env->release(pool->env->context, memory);
+    tenant->used -= bytes;
+    pool->used -= bytes;
+    pool_unreserve(pool, tenant, bytes);
 }

@@ -55,6 +55,22 @@ void pool_close(struct pool *pool, struct account *account);
 /* Takes MAIL_REPORT or MAIL_CLOSED. The latter frees the account. */
 void pool_mail(struct pool *pool, const struct mail *mail);
 
+/* What spaces keep is reserved for as long as they keep it, so it is never asked back.
+ * This reserves `bytes` for good and keeps the tenant, or returns NULL. */
+struct tenant *pool_enlist(struct pool *pool, const char *tenant, size_t bytes);
+
+/* What is not `essential` leaves the last of the pool and of the quota free, so that a client can still come
+ * and delete something. */
+bool pool_reserve(struct pool *pool, struct tenant *tenant, size_t bytes, bool essential);
+void pool_unreserve(struct pool *pool, struct tenant *tenant, size_t bytes);
+
+/* Whether groups have yet to give back memory before this much that is reserved can be drawn. */
+bool pool_owes(const struct pool *pool, const struct tenant *tenant, size_t bytes);
+
+/* Reserved memory, or NULL. pool_put() also ends its reservation. */
+void *pool_draw(struct pool *pool, struct tenant *tenant, size_t bytes);
+void pool_put(struct pool *pool, struct tenant *tenant, void *memory, size_t bytes);
+
 /* If `unbalanced`: works out limits and hands out cells. */
 void pool_balance(struct pool *pool);
 

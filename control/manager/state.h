@@ -4,6 +4,7 @@
 #ifndef CONTROL_MANAGER_STATE_H
 #define CONTROL_MANAGER_STATE_H
 
+#include "control/manager/hosting.h"
 #include "control/manager/pool.h"
 #include "proto/agenda.h"
 #include "proto/channel.h"
@@ -32,7 +33,7 @@ struct connection {
     struct list node;
     struct list peers; /* on the manager's `unconfirmed`, `children` or `parents` */
     bool confirmed;
-    struct list claims, seats;
+    struct list claims, seats, visits;
 
     struct shard_path *paths[LIMIT_SHARDS];
     unsigned lanes; /* the most that any of its groups has had */
@@ -127,6 +128,7 @@ struct manager {
     uint32_t next_ticket;
 
     struct pool pool;
+    struct hosting hosting;
     struct list groups;
     struct summary history[MANAGER_HISTORY];
     uint64_t history_count;

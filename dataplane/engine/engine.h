@@ -76,6 +76,18 @@ enum mail_kind {
     MAIL_STUCK,    /* a: slot; b: tag; c: shard */
     MAIL_REPORT,   /* instance; cells given back, a: how many; b: cells wanted; c: instance_news */
     MAIL_CLOSED,   /* instance; all its cells are free */
+
+    MAIL_TABLE_OPEN, /* from here on about spaces. To a worker; subject: table */
+    MAIL_LINK_OPEN,  /* link */
+    MAIL_LINK_CLOSE, /* link; a: whether its client has given up its locks */
+    MAIL_PAGES,      /* table; cells, a: how many. The reply to a MAIL_STOCK that asked */
+    MAIL_COMMITTED,  /* table; a: the outcome of its batch */
+    MAIL_SURVEY,     /* table; cells: survey */
+
+    MAIL_LINK_CLOSED, /* to the manager; subject: table; cells: link */
+    MAIL_STOCK,       /* table; cells given back; a: pages wanted; b: how many of them are its reserve */
+    MAIL_COMMIT,      /* table; cells: batch */
+    MAIL_SURVEYED,    /* table; cells: survey */
 };
 
 void instance_wake(struct instance *instance);

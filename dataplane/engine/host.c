@@ -18,6 +18,8 @@ struct host *host_create(const struct host_config *config)
     list_init(&host->woken);
     list_init(&host->watched);
     list_init(&host->outbox);
+    list_init(&host->woken_tables);
+    list_init(&host->timed_tables);
     return host;
 }
 
@@ -98,13 +100,14 @@ static void detach(struct host *host, struct shard_path *detached)
 
 void host_mail(struct host *host, const struct mail *mail, uint64_t now)
 {
-    (void)now;
     if (mail->kind == MAIL_ATTACH)
         attach(host, mail->subject);
     else if (mail->kind == MAIL_WINDOW)
         ((struct shard_path *)mail->subject)->path.config.window = mail->a;
     else if (mail->kind == MAIL_DETACH)
         detach(host, mail->subject);
+    else if (mail->kind >= MAIL_TABLE_OPEN)
+        tables_mail(host, mail, now);
     else
         instances_mail(host, mail);
 }
@@ -136,7 +139,7 @@ static bool give_back_paths(struct host *host)
 
 uint64_t host_flush(struct host *host, uint64_t now)
 {
-    uint64_t deadline = instances_flush(host, now);
+    uint64_t deadline = min_u64(instances_flush(host, now), tables_flush(host, now));
 
     deadline = min_u64(deadline, agenda_flush(&host->agenda, now));
     if (now >= host->inspect_at) {

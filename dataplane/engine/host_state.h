@@ -12,7 +12,8 @@ struct host {
     struct list woken;    /* instances to settle */
     struct list watched;  /* instances that hold or want more than the minimum */
     struct list outbox;   /* instances with something to tell the control thread */
-    uint64_t tick_at, inspect_at;
+    struct list woken_tables, timed_tables;
+    uint64_t tick_at, inspect_at, tables_at;
     struct counter drops[WIRE_DROP_COUNT];
     struct shard_path *paths[]; /* by slot, then shard */
 };
@@ -21,6 +22,10 @@ void instances_mail(struct host *host, const struct mail *mail);
 
 /* Settles, watches and reports. Returns when to call again at the latest. */
 uint64_t instances_flush(struct host *host, uint64_t now);
+
+/* The same for the tables of spaces. */
+void tables_mail(struct host *host, const struct mail *mail, uint64_t now);
+uint64_t tables_flush(struct host *host, uint64_t now);
 
 #define HOST_RETRY_POST MILLISECOND
 

@@ -1,3 +1,7 @@
-engine_sources = files('host.c', 'instance.c', 'aggregate/fold.c', 'aggregate/window.c')
+engine_sources = files('host.c', 'instance.c', 'aggregate/fold.c', 'aggregate/window.c',
+                       'atomics/key.c', 'atomics/list.c', 'atomics/operate.c',
+                       'locks/charter.c', 'locks/lease.c', 'locks/queue.c', 'sequencer/sequence.c', 'sequencer/topic.c',
+                       'space/heap.c', 'space/index.c', 'space/journal.c', 'space/link.c', 'space/survey.c',
+                       'space/table.c')
 engine_lib = static_library('engine', engine_sources, dependencies: proto_dep)
 engine_dep = declare_dependency(link_with: engine_lib, dependencies: proto_dep)

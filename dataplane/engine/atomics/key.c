@@ -1,0 +1,229 @@
+/* How keys are kept: in memory, in the journal, and until they expire. */
+#include "dataplane/engine/atomics/key.h"
+
+#include "dataplane/engine/atomics/decimal.h"
+
+#define SWEEP_PAUSE (2 * MILLISECOND)
+#define SWEEP_REST (100 * MILLISECOND)
+
+enum {
+    SWEEP_BUCKETS = 1024
+};
+
+void atomics_init(struct table *table)
+{
+    table->atomics.earliest = NEVER;
+}
+
+/* There is always room for an integer, so that a counter can go on in a full table. */
+static size_t key_bytes(size_t name_size, size_t value_size)
+{
+    return offsetof(struct key, bytes) + name_size + max_u64(value_size, DECIMAL_MAX);
+}
+
+static void note_expiry(struct table *table, const struct key *key)
+{
+    if (key->expires)
+        table->atomics.earliest = min_u64(table->atomics.earliest, key->expires);
+}
+
+static void fill(struct table *table, struct key *key, const struct value *value)
+{
+    record_copy(key_value(key), value->bytes, value->size);
+    key->size = (uint16_t)value->size;
+    key->expires = value->expires;
+    note_expiry(table, key);
+}
+
+static struct key *create(struct table *table, const struct name *name, size_t value_size)
+{
+    return index_create(&table->atomics.keys, &table->heap, name, offsetof(struct key, bytes),
+                        key_bytes(name->size, value_size));
+}
+
+/* Either may be NULL. */
+static void exchange(struct table *table, struct key *old, struct key *new)
+{
+    if (old)
+        index_remove(&table->atomics.keys, &old->entry);
+    if (new)
+        index_insert(&table->atomics.keys, &table->heap, &new->entry);
+}
+
+static struct change *log_change(struct table *table, const struct key *key, const struct value *value,
+                                 size_t old_size)
+{
+    struct stored stored = {
+        .kind = STORED_KEY, .name = key->bytes, .name_size = key->entry.name_size, .erased = !value};
+
+    if (value) {
+        stored.value = value->bytes;
+        stored.value_size = (uint16_t)value->size;
+        stored.number = value->expires;
+    }
+    table->atomics.changed_in = (uint32_t)table->journal.open;
+    return journal_add(&table->journal, &stored, old_size);
+}
+
+/* `new` is about to take the value, and is `old` itself if the value fits there. */
+static void log_store(struct table *table, struct key *old, struct key *new, const struct value *value)
+{
+    struct change *change = log_change(table, new, value, new == old ? old->size : 0);
+
+    change->subject = new;
+    change->displaced = old;
+    if (new == old) {
+        change->old_number = old->expires;
+        record_copy(change_old_value(change), key_value(old), old->size);
+    }
+    new->changed_in = (uint32_t)table->journal.open;
+    journal_batch(&table->journal, table->journal.open)->grows |=
+        !old || value->size > max_u64(old->size, DECIMAL_MAX);
+}
+
+bool key_store(struct table *table, struct key *key, const struct name *name, const struct value *value)
+{
+    bool fits =
+        key && heap_class(key_bytes(name->size, key->size)) == heap_class(key_bytes(name->size, value->size));
+    bool durable = table->config.durable;
+
+    if (durable &&
+        !journal_reserve(&table->journal, &table->heap, 1, name->size + value->size + (fits ? key->size : 0)))
+        return false;
+    struct key *target = fits ? key : create(table, name, value->size);
+    /* A value that shrinks is never refused. */
+    if (!target && key && value->size <= key->size) {
+        if (durable &&
+            !journal_reserve(&table->journal, &table->heap, 1, name->size + value->size + key->size))
+            return false;
+        target = key;
+    }
+    if (!target)
+        return false;
+    if (durable)
+        log_store(table, key, target, value);
+    fill(table, target, value);
+    if (target != key) {
+        exchange(table, key, target);
+        if (key && !durable)
+            heap_free(&table->heap, key);
+    }
+    return true;
+}
+
+bool key_erase(struct table *table, struct key *key)
+{
+    if (table->config.durable && !journal_reserve(&table->journal, &table->heap, 1, key->entry.name_size))
+        return false;
+    exchange(table, key, NULL);
+    if (table->config.durable) {
+        log_change(table, key, NULL, 0)->displaced = key;
+        table->atomics.erased_in = (uint32_t)table->journal.open;
+    } else {
+        heap_free(&table->heap, key);
+    }
+    return true;
+}
+
+void atomics_settle(struct table *table, struct change *change, bool committed)
+{
+    struct key *new = change->subject, *old = change->displaced;
+
+    if (new == old) {
+        if (!committed)
+            fill(table, old, &(struct value){change_old_value(change), change->old_size, change->old_number});
+        return;
+    }
+    if (!committed) {
+        exchange(table, new, old);
+        if (old)
+            note_expiry(table, old);
+    }
+    if (committed ? old : new)
+        heap_free(&table->heap, committed ? old : new);
+}
+
+bool atomics_load(struct table *table, const struct stored *stored)
+{
+    struct name name = table_name(table, stored->name, stored->name_size);
+    struct key *key = create(table, &name, stored->value_size);
+
+    if (!key)
+        return false;
+    fill(table, key, &(struct value){stored->value, stored->value_size, stored->number});
+    exchange(table, NULL, key);
+    return true;
+}
+
+bool atomics_load_mark(struct table *table, const struct stored *stored)
+{
+    (void)stored;
+    table->atomics.marked = true;
+    return true;
+}
+
+/* A volatile space does not stop because its disk is full. */
+void atomics_settle_mark(struct table *table, struct change *change, bool committed)
+{
+    (void)change;
+    (void)committed;
+    table->atomics.marked = true;
+}
+
+bool atomics_sweeping(const struct table *table)
+{
+    return table->atomics.sweeping;
+}
+
+uint64_t atomics_deadline(const struct table *table)
+{
+    const struct atomics *atomics = &table->atomics;
+
+    if (atomics->sweeping)
+        return atomics->sweep_at;
+    if (atomics->earliest == NEVER)
+        return NEVER;
+    return max_u64(atomics->sweep_at,
+                   table->now + max_u64(atomics->earliest, wall_time(table)) - wall_time(table));
+}
+
+static bool sweep_bucket(struct table *table, uint32_t bucket)
+{
+    for (struct entry *entry = *index_bucket(&table->atomics.keys, bucket), *next; entry; entry = next) {
+        struct key *key = container_of(entry, struct key, entry);
+
+        next = entry->next;
+        if (key_is_live(table, key))
+            note_expiry(table, key);
+        else if (!key_erase(table, key))
+            return false;
+    }
+    return true;
+}
+
+/* An expired key is missing from the moment that it expires. This only gets its memory back. */
+void atomics_tick(struct table *table)
+{
+    struct atomics *atomics = &table->atomics;
+
+    if (table->now < atomics_deadline(table))
+        return;
+    if (!atomics->sweeping) {
+        atomics->earliest = NEVER;
+        atomics->sweep_bucket = 0;
+    }
+    uint32_t end = min_u64(atomics->sweep_bucket + SWEEP_BUCKETS, atomics->keys.size);
+    while (atomics->sweep_bucket < end && sweep_bucket(table, atomics->sweep_bucket))
+        atomics->sweep_bucket++;
+    atomics->sweeping = atomics->sweep_bucket < atomics->keys.size;
+    atomics->sweep_at = table->now + (atomics->sweeping ? SWEEP_PAUSE : SWEEP_REST);
+}
+
+bool atomics_describe(const struct table *table, const struct entry *entry, struct survey_row *row)
+{
+    const struct key *key = (const struct key *)entry;
+
+    row->key.size = key->size;
+    row->key.ttl_ms = key_ttl_ms(table, key);
+    return key_is_live(table, key);
+}
