@@ -107,6 +107,7 @@ def test_a_stalled_group_gives_its_memory_back_and_still_finishes(how):
         if how == "stopped":
             begin()
             wait_for_share(job, 0.9, 1)
+            job.wait_for_progress(amount=2 * POOL)  # so that all of it is promised to the ranks
             with stopped(job[1].process.pid):
                 serve_the_other()
         else:
