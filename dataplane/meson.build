@@ -11,6 +11,6 @@ dataplane_lib = static_library('dataplane',
     'port/af_packet.c', 'port/checksum.c', 'port/ethdev.c', 'port/ethdev_send.c', 'port/frame.c',
     'port/interface.c', 'port/linux.c', 'port/offload.c', 'port/packet.c', 'port/pcap.c', 'port/pci.c',
     'port/port.c', 'port/ring.c', 'port/share.c', 'port/sockets.c', 'port/steer.c', 'port/tap.c', 'port/udp.c',
-    include_directories: root_include, dependencies: dpdk_dep)
+    dependencies: [dpdk_dep, proto_dep])
 dataplane_dep = declare_dependency(link_with: dataplane_lib, include_directories: root_include,
                                    dependencies: [dpdk_dep, engine_dep])

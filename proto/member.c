@@ -1,5 +1,6 @@
 #include "proto/member.h"
 
+#include "proto/bulk.h"
 #include "proto/reduce.h"
 
 #include <stdlib.h>
@@ -7,7 +8,8 @@
 enum {
     /* Results clock contributions out at this distance. It is well short of the switch's window, so that
      * marks ride on data and a repair is done before credit runs out. */
-    AWAITED_BURSTS = 6,
+    AWAITED_BURSTS = 4,
+    BULK_BYTES = 4 << 20,
     WANTED_AHEAD_MAX = 8 * LIMIT_WINDOW_MAX,
 };
 
@@ -159,6 +161,22 @@ static bool retake(struct stream *stream, uint32_t low, struct piece *piece)
     return offset >= lane->confirmed && piece_at(lane, offset, piece);
 }
 
+static void write_output(const struct lane *lane, const struct operation *operation, struct extent extent,
+                         const uint8_t *result)
+{
+    const struct member *member = lane->member;
+
+    if (operation->bytes < BULK_BYTES) {
+        memcpy(operation->output + extent.begin, result, extent.length);
+        return;
+    }
+    /* The chunk that this result will clock out. */
+    uint64_t soon = extent.begin + (uint64_t)AWAITED_BURSTS * member->burst * member->layout.lanes *
+                                       member->layout.chunk_size;
+    bulk_copy(operation->output + extent.begin, result, extent.length,
+              operation->input + min_u64(soon, operation->bytes - extent.length));
+}
+
 /* False if the result does not fit what was sent. */
 static bool place_result(struct lane *lane, uint64_t offset, uint16_t code, const struct incoming *result)
 {
@@ -174,8 +192,7 @@ static bool place_result(struct lane *lane, uint64_t offset, uint16_t code, cons
         if (operation->input == operation->output && !keep(lane, operation, offset))
             return true;
         if (extent.length)
-            memcpy(operation->output + extent.begin, result->data + WIRE_HEADER_SIZE + extent.prefix,
-                   extent.length);
+            write_output(lane, operation, extent, result->data + WIRE_HEADER_SIZE + extent.prefix);
     }
     bit_set(lane->early, offset % LIMIT_WINDOW_MAX);
     lane->awaited--;
@@ -227,6 +244,7 @@ static void receive(struct stream *stream, uint16_t low, uint16_t code, const st
         if (!place_result(lane, offset + i, code, &run[i]))
             lane->member->trouble = failure_of(FAULT_MISMATCH, "received a result that it had not asked for");
     }
+    bulk_publish();
     while (bit_get(lane->early, lane->confirmed % LIMIT_WINDOW_MAX))
         bit_clear(lane->early, lane->confirmed++ % LIMIT_WINDOW_MAX);
     lane->have = max_u64(lane->have, lane->confirmed);

@@ -1,7 +1,7 @@
 subdir('kernels')
 
 proto_sources = files('agenda.c', 'call.c', 'channel.c', 'codec.c', 'congestion.c', 'dialer.c', 'failure.c', 'handshake.c',
-                      'member.c', 'membership.c', 'message.c', 'path.c', 'path_receive.c', 'path_send.c',
+                      'member.c', 'membership.c', 'message.c', 'pack.c', 'path.c', 'path_receive.c', 'path_send.c',
                       'ranks.c', 'session.c', 'text.c')
 proto_lib = static_library('proto', proto_sources, include_directories: root_include, pic: true,
                            gnu_symbol_visibility: 'hidden')

@@ -6,10 +6,8 @@ cli_dep = declare_dependency(
     include_directories: [root_include, trib_include],
     dependencies: cc.find_library('m', required: false))
 
-if is_variable('libtrib_dep')
-    # The run path lets an installation find its own libtrib, in a home folder or after a move.
-    cli_prefix = get_option('bindir') == 'bin' ? '$ORIGIN/..' : get_option('prefix')
-    executable('trib', 'collectives.c', 'doctor.c', 'main.c', 'membership.c',
-        dependencies: [cli_dep, libtrib_dep],
-        install: true, install_rpath: cli_prefix / get_option('libdir'))
-endif
+# The run path lets an installation find its own libtrib, in a home folder or after a move.
+cli_prefix = get_option('bindir') == 'bin' ? '$ORIGIN/..' : get_option('prefix')
+executable('trib', 'collectives.c', 'doctor.c', 'main.c', 'membership.c',
+    dependencies: [cli_dep, libtrib_dep],
+    install: true, install_rpath: cli_prefix / get_option('libdir'))

@@ -42,25 +42,22 @@ static void send_burst(struct outlet *outlet, const struct peer *to, const struc
 {
     struct udp_socket *udp = (struct udp_socket *)outlet;
     struct sockaddr_in address = address_of(to->ip, to->udp_port);
-    struct iovec parts[LIMIT_BURST][2];
-    struct msghdr message = {.msg_name = &address,
-                             .msg_namelen = sizeof address,
-                             .msg_iov = parts[0],
-                             .msg_iovlen = 2 * (size_t)count};
+    struct iovec parts[LIMIT_BURST];
+    struct msghdr message = {
+        .msg_name = &address, .msg_namelen = sizeof address, .msg_iov = parts, .msg_iovlen = 1};
 
-    for (unsigned i = 0; i < count; i++) {
-        parts[i][0] = (struct iovec){(void *)burst[i].header, WIRE_HEADER_SIZE};
-        parts[i][1] = (struct iovec){(void *)burst[i].payload, burst[i].length};
-    }
+    pack_forget(udp->outbox);
+    parts[0] = (struct iovec){udp->outbox->bytes, pack_burst(udp->outbox, burst, count)};
     if (count > 1 && udp->segmentation) {
         udp->segmentation = send_segmented(udp->fd, message, WIRE_HEADER_SIZE + burst->length);
         if (udp->segmentation)
             return;
     }
     struct mmsghdr singles[LIMIT_BURST];
-    for (unsigned i = 0; i < count; i++) {
-        message.msg_iov = parts[i];
-        message.msg_iovlen = 2;
+    for (size_t i = 0; i < count; i++) {
+        parts[i] = (struct iovec){udp->outbox->bytes + i * (WIRE_HEADER_SIZE + burst->length),
+                                  WIRE_HEADER_SIZE + burst[i].length};
+        message.msg_iov = &parts[i];
         singles[i] = (struct mmsghdr){message, 0};
     }
     /* One that a filter drops ends the call, but need not take the rest with it. */
@@ -182,8 +179,9 @@ trib_status socket_open(struct udp_socket *udp, const struct client_settings *se
     if (status != TRIB_OK)
         return status;
     udp->inbox = aligned_alloc(64, INBOX_SIZE);
+    udp->outbox = aligned_alloc(64, sizeof *udp->outbox);
     udp->fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (udp->fd < 0 || !udp->inbox)
+    if (udp->fd < 0 || !udp->inbox || !udp->outbox)
         status = error_set(TRIB_ERR_SYSTEM, "cannot open a UDP socket: %s", strerror(errno));
     else
         status = configure(udp);
@@ -197,4 +195,5 @@ void socket_close(struct udp_socket *udp)
     if (udp->fd >= 0)
         close(udp->fd);
     free(udp->inbox);
+    free(udp->outbox);
 }

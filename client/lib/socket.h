@@ -4,7 +4,7 @@
 #define CLIENT_LIB_SOCKET_H
 
 #include "client/lib/settings.h"
-#include "proto/io.h"
+#include "proto/pack.h"
 
 /* A coalesced receive holds up to 128 datagrams. */
 enum {
@@ -19,6 +19,7 @@ struct udp_socket {
     uint32_t receive_buffer, send_buffer;
     bool segmentation, coalescing;
     uint8_t *inbox;
+    struct pack *outbox;
 };
 
 trib_status socket_open(struct udp_socket *udp, const struct client_settings *settings);

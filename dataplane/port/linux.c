@@ -213,12 +213,15 @@ static unsigned linux_transmit(struct queue *queue, struct rte_mbuf **frames, un
 struct prefix {
     struct virtio_net_hdr offload;
     uint8_t envelope[ENVELOPE_SIZE];
+    struct iovec vectors[2];
 };
 
-/* One frame for `count` datagrams. It takes up to 1 + 2 * count vectors. */
-static struct mmsghdr compose(struct prefix *prefix, struct iovec *vectors, const struct port *port,
-                              const struct peer *to, const struct outgoing *burst, unsigned count)
+/* One frame for `count` datagrams, which lie packed at `bytes`. */
+static struct mmsghdr compose(struct prefix *prefix, const struct port *port, const struct peer *to,
+                              const struct outgoing *burst, unsigned count, uint8_t *bytes)
 {
+    unsigned size = burst_size(burst, count);
+
     prefix->offload = (struct virtio_net_hdr){
         .flags = VIRTIO_NET_HDR_F_NEEDS_CSUM,
         .gso_type = count > 1 ? VIRTIO_NET_HDR_GSO_UDP_L4 : VIRTIO_NET_HDR_GSO_NONE,
@@ -227,31 +230,29 @@ static struct mmsghdr compose(struct prefix *prefix, struct iovec *vectors, cons
         .csum_start = ENVELOPE_UDP,
         .csum_offset = UDP_CHECKSUM,
     };
-    envelope_write(prefix->envelope, port->switch_config->ip, to, burst_size(burst, count));
-    vectors[0] = (struct iovec){prefix, sizeof *prefix};
-    return (struct mmsghdr){
-        .msg_hdr = {.msg_iov = vectors, .msg_iovlen = 1 + socket_gather(vectors + 1, burst, count)}};
+    envelope_write(prefix->envelope, port->switch_config->ip, to, size);
+    prefix->vectors[0] = (struct iovec){prefix, sizeof prefix->offload + sizeof prefix->envelope};
+    prefix->vectors[1] = (struct iovec){bytes, size};
+    return (struct mmsghdr){.msg_hdr = {.msg_iov = prefix->vectors, .msg_iovlen = 2}};
 }
 
 static unsigned send_whole(const struct port *port, const struct peer *to, const struct outgoing *burst,
-                           unsigned count)
+                           unsigned count, uint8_t *bytes)
 {
     struct prefix prefix;
-    struct iovec vectors[1 + 2 * LIMIT_BURST];
-    struct mmsghdr message = compose(&prefix, vectors, port, to, burst, count);
+    struct mmsghdr message = compose(&prefix, port, to, burst, count, bytes);
 
     return send_messages(port->state, &message, 1) * count;
 }
 
 static unsigned send_singly(const struct port *port, const struct peer *to, const struct outgoing *burst,
-                            unsigned count)
+                            unsigned count, uint8_t *bytes)
 {
     struct prefix prefixes[LIMIT_BURST];
-    struct iovec vectors[LIMIT_BURST][3];
     struct mmsghdr messages[LIMIT_BURST];
 
-    for (unsigned i = 0; i < count; i++)
-        messages[i] = compose(&prefixes[i], vectors[i], port, to, &burst[i], 1);
+    for (size_t i = 0; i < count; i++)
+        messages[i] = compose(&prefixes[i], port, to, &burst[i], 1, bytes + i * outgoing_size(burst));
     return send_each(port->state, messages, count);
 }
 
@@ -259,9 +260,11 @@ static void linux_send(struct queue *queue, const struct peer *to, const struct 
                        unsigned count)
 {
     struct port *port = queue->port;
+    struct pack *pack = &queue->set->share.pack;
 
+    pack_burst(pack, burst, count);
     if (count > 1 && atomic_load_explicit(&port->takes_udp_batches, memory_order_relaxed)) {
-        unsigned sent = send_whole(port, to, burst, count);
+        unsigned sent = send_whole(port, to, burst, count, pack->bytes);
 
         if (sent || errno != EINVAL) {
             queue_count_burst(queue, burst, count, sent);
@@ -269,7 +272,7 @@ static void linux_send(struct queue *queue, const struct peer *to, const struct 
         }
         port->takes_udp_batches = false; /* a kernel before 6.2 */
     }
-    queue_count_burst(queue, burst, count, send_singly(port, to, burst, count));
+    queue_count_burst(queue, burst, count, send_singly(port, to, burst, count, pack->bytes));
 }
 
 const struct port_driver DRIVER_LINUX = {

@@ -33,6 +33,7 @@ bool share_fill(struct share *share, struct shared_payload *slot, const struct p
 
 void share_release(struct share *share)
 {
+    pack_forget(&share->pack);
     while (share->used_count)
         let_go(&share->slots[share->used[--share->used_count]]);
 }

@@ -4,6 +4,7 @@
 #define DATAPLANE_PORT_SHARE_H
 
 #include "dataplane/port/frame.h"
+#include "proto/pack.h"
 
 enum {
     SHARE_SLOTS = 512,
@@ -22,6 +23,7 @@ struct shared_payload {
 };
 
 struct share {
+    struct pack pack; /* for ports that hand whole bursts to the kernel */
     unsigned used_count;
     uint16_t used[SHARE_SLOTS];
     struct shared_payload slots[SHARE_SLOTS];

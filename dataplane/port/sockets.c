@@ -39,15 +39,3 @@ void socket_close(int fd)
     if (fd > 0)
         close(fd);
 }
-
-size_t socket_gather(struct iovec *vectors, const struct outgoing *burst, unsigned count)
-{
-    size_t used = 0;
-
-    for (const struct outgoing *datagram = burst; datagram < burst + count; datagram++) {
-        vectors[used++] = (struct iovec){(void *)datagram->header, WIRE_HEADER_SIZE};
-        if (datagram->length)
-            vectors[used++] = (struct iovec){(void *)datagram->payload, datagram->length};
-    }
-    return used;
-}

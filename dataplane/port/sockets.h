@@ -24,7 +24,4 @@ bool socket_may_batch(void);
 /* For descriptors in zeroed state, where 0 stands for none. */
 void socket_close(int fd);
 
-/* Fills in at most two vectors for each datagram, and returns how many. */
-size_t socket_gather(struct iovec *vectors, const struct outgoing *burst, unsigned count);
-
 #endif

@@ -254,15 +254,16 @@ static unsigned udp_receive(struct queue *queue, struct rte_mbuf **frames)
     return count;
 }
 
-static unsigned send_whole(int fd, struct sockaddr_in *address, const struct outgoing *burst, unsigned count)
+static unsigned send_whole(int fd, struct sockaddr_in *address, const struct outgoing *burst, unsigned count,
+                           uint8_t *bytes)
 {
     uint16_t segment_size = (uint16_t)outgoing_size(burst);
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof segment_size)] = {0};
-    struct iovec vectors[2 * LIMIT_BURST];
+    struct iovec vector = {bytes, burst_size(burst, count)};
     struct msghdr message = {.msg_name = address,
                              .msg_namelen = sizeof *address,
-                             .msg_iov = vectors,
-                             .msg_iovlen = socket_gather(vectors, burst, count),
+                             .msg_iov = &vector,
+                             .msg_iovlen = 1,
                              .msg_control = control,
                              .msg_controllen = sizeof control};
     struct cmsghdr *note = (struct cmsghdr *)control;
@@ -274,17 +275,17 @@ static unsigned send_whole(int fd, struct sockaddr_in *address, const struct out
     return sendmsg(fd, &message, 0) < 0 ? 0 : count;
 }
 
-static unsigned send_singly(int fd, struct sockaddr_in *address, const struct outgoing *burst, unsigned count)
+static unsigned send_singly(int fd, struct sockaddr_in *address, const struct outgoing *burst, unsigned count,
+                            uint8_t *bytes)
 {
-    struct iovec vectors[LIMIT_BURST][2];
+    struct iovec vectors[LIMIT_BURST];
     struct mmsghdr messages[LIMIT_BURST];
 
-    for (unsigned i = 0; i < count; i++)
-        messages[i].msg_hdr = (struct msghdr){.msg_name = address,
-                                              .msg_namelen = sizeof *address,
-                                              .msg_iov = vectors[i],
-                                              .msg_iovlen = socket_gather(vectors[i], &burst[i], 1)};
-
+    for (size_t i = 0; i < count; i++) {
+        vectors[i] = (struct iovec){bytes + i * outgoing_size(burst), outgoing_size(&burst[i])};
+        messages[i].msg_hdr = (struct msghdr){
+            .msg_name = address, .msg_namelen = sizeof *address, .msg_iov = &vectors[i], .msg_iovlen = 1};
+    }
     int sent = sendmmsg(fd, messages, count, 0);
     return sent < 0 ? 0 : (unsigned)sent;
 }
@@ -295,15 +296,17 @@ static void udp_send(struct queue *queue, const struct peer *to, const struct ou
     const struct udp_port *self = port->state;
     unsigned socket_index = (unsigned)to->local_udp_port - port->udp_port, sent = 0;
     struct sockaddr_in address = socket_address(to->ip, to->udp_port);
+    struct pack *pack = &queue->set->share.pack;
 
+    pack_burst(pack, burst, count);
     if (socket_index < self->socket_count) {
         bool batch = count > 1 && atomic_load_explicit(&port->takes_udp_batches, memory_order_relaxed);
 
         if (batch)
-            sent = send_whole(self->sockets[socket_index], &address, burst, count);
+            sent = send_whole(self->sockets[socket_index], &address, burst, count, pack->bytes);
         /* Whether a batch is refused depends on the route, so the next one is tried again. */
         if (!batch || (!sent && (errno == EIO || errno == EINVAL)))
-            sent = send_singly(self->sockets[socket_index], &address, burst, count);
+            sent = send_singly(self->sockets[socket_index], &address, burst, count, pack->bytes);
     }
     queue_count_burst(queue, burst, count, sent);
 }
