@@ -29,7 +29,7 @@ void input_deliver(struct worker *worker)
 
     if (intake->datagram_count)
         deliver_datagrams(worker);
-    rte_pktmbuf_free_bulk(intake->frames, intake->frame_count);
+    frames_free(intake->frames, intake->frame_count);
     intake->frame_count = 0;
 }
 
@@ -268,6 +268,64 @@ static inline enum frame_drop input_frame(struct queue *queue, struct worker *wo
                                                         : take_other(queue, worker, frame, ours);
 }
 
+static uint64_t word_at(const uint8_t *data, size_t offset)
+{
+    uint64_t word;
+
+    memcpy(&word, data + offset, sizeof word);
+    return word;
+}
+
+/* Compares all but the IP identification and the two checksums. */
+static inline bool same_envelope(const uint8_t *a, const uint8_t *b)
+{
+    enum {
+        FLAGS = ETH_SIZE + IP4_FRAGMENT,
+        ADDRESSES = ETH_SIZE + IP4_SOURCE,
+        PORTS_AND_LENGTH = ENVELOPE_UDP + UDP_CHECKSUM - 8,
+    };
+
+    return !((word_at(a, 0) ^ word_at(b, 0)) | (word_at(a, 8) ^ word_at(b, 8)) |
+             (load16(a + ETH_SIZE + IP4_LENGTH) ^ load16(b + ETH_SIZE + IP4_LENGTH)) |
+             (load32(a + FLAGS) ^ load32(b + FLAGS)) | (word_at(a, ADDRESSES) ^ word_at(b, ADDRESSES)) |
+             (word_at(a, PORTS_AND_LENGTH) ^ word_at(b, PORTS_AND_LENGTH)));
+}
+
+static inline bool nic_verified(const struct rte_mbuf *frame)
+{
+    return (frame->ol_flags &
+            (RTE_MBUF_F_RX_IP_CKSUM_MASK | RTE_MBUF_F_RX_L4_CKSUM_MASK | FRAME_OFFLOADED)) ==
+           (RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD);
+}
+
+/* From a NIC, a burst arrives as frames with the same envelope. Once frames[0] has been gathered, those that
+ * follow it need no other check. Returns how many did. */
+static unsigned gather_followers(struct intake *intake, struct rte_mbuf **frames, unsigned count)
+{
+    const uint8_t *first = frame_data(frames[0]);
+
+    if (!nic_verified(frames[0]) || first[ETH_SIZE] != IP4_PLAIN || intake->datagram_count == 0)
+        return 0;
+
+    struct incoming *datagrams = &intake->datagrams[intake->datagram_count - 1], model = datagrams[0];
+    struct rte_mbuf **held = &intake->frames[intake->frame_count - 1];
+    unsigned length = frames[0]->pkt_len, limit = RTE_MIN(count, INCOMING_MAX - intake->datagram_count),
+             i = 1;
+
+    for (; i < limit && frames[i]->pkt_len == length && nic_verified(frames[i]); i++) {
+        const uint8_t *data = frame_data(frames[i]);
+
+        if (!same_envelope(first, data))
+            break;
+        datagrams[i] = model;
+        datagrams[i].data = data + ENVELOPE_SIZE;
+        held[i] = frames[i];
+    }
+    intake->datagram_count += i - 1;
+    intake->frame_count += i - 1;
+    return i - 1;
+}
+
 void input_frames(struct worker *worker, struct queue *queue, struct rte_mbuf **frames, unsigned count)
 {
     struct traffic traffic = {0};
@@ -283,10 +341,13 @@ void input_frames(struct worker *worker, struct queue *queue, struct rte_mbuf **
 
     renew_source_cache(worker);
     for (unsigned i = 0; i < count; i++) {
+        unsigned gathered = worker->intake.frame_count;
         enum frame_drop verdict = input_frame(queue, worker, frames[i]);
 
         if (unlikely(verdict != DROP_NONE))
             drop(worker, frames[i], verdict);
+        else if (worker->intake.frame_count > gathered)
+            i += gather_followers(&worker->intake, frames + i, count - i);
     }
     input_deliver(worker);
 }

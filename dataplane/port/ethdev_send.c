@@ -8,63 +8,76 @@ enum {
 
 #define TX_UDP_CHECKSUM (RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_UDP_CKSUM)
 
-/* What the datagrams of one length in a burst have in common. */
+/* Datagrams of one length, and the mbufs for them, fresh from their pool. */
 struct run {
-    struct queue *queue;
-    uint8_t envelope[ENVELOPE_SIZE];
-    bool chained;
+    const struct outgoing *datagrams;
+    unsigned count;
     bool offloaded;
+    uint8_t envelope[ENVELOPE_SIZE];
+    struct rte_mbuf *frames[LIMIT_BURST];
 };
 
-/* Both return the payload's sum if the checksum is ours to finish. */
-static uint64_t append_copy(const struct run *run, struct rte_mbuf *frame, const struct outgoing *datagram)
+/* Sets all that a driver reads. A pool's mbufs already have one reference and one segment. */
+static inline uint8_t *write_head(const struct run *run, unsigned index, unsigned first_segment,
+                                  unsigned length)
 {
-    uint8_t *payload = frame_data(frame) + HEAD_SIZE;
+    struct rte_mbuf *frame = run->frames[index];
+    uint8_t *data = (uint8_t *)frame + FRAME_BUFFER_OFFSET + FRAME_HEADROOM;
 
-    frame_set_length(frame, HEAD_SIZE + datagram->length);
-    if (datagram->length == 0)
-        return 0;
-    memcpy(payload, datagram->payload, datagram->length);
-    return run->offloaded ? 0 : checksum_bytes(datagram->payload, datagram->length);
-}
-
-static uint64_t append_shared(const struct run *run, struct rte_mbuf *frame, struct shared_payload *shared)
-{
-    frame->data_len = HEAD_SIZE;
-    frame->pkt_len = HEAD_SIZE + shared->length;
-    frame->nb_segs = 2;
-    frame->next = shared->copy;
-    if (!run->offloaded && shared->sum == 0)
-        shared->sum =
-            checksum_fold(CHECKSUM_INTACT + checksum_bytes(shared->source, shared->length)); /* never 0 */
-    return shared->sum;
-}
-
-static bool build(const struct run *run, struct rte_mbuf *frame, const struct outgoing *datagram)
-{
-    uint8_t *data = frame_data(frame);
-    uint64_t sum;
-
-    if (run->chained) {
-        struct shared_payload *shared =
-            share_take(&run->queue->set->share, run->queue->port->pools, datagram);
-        if (!shared)
-            return false;
-        sum = append_shared(run, frame, shared);
-    } else {
-        sum = append_copy(run, frame, datagram);
-    }
+    frame->data_off = FRAME_HEADROOM;
+    frame->data_len = (uint16_t)first_segment;
+    frame->pkt_len = length;
+    frame->ol_flags = run->offloaded ? TX_UDP_CHECKSUM : 0;
+    frame->tx_offload = rte_mbuf_tx_offload(ETH_SIZE, IP4_SIZE, UDP_SIZE, 0, 0, 0, 0);
     memcpy(data, run->envelope, ENVELOPE_SIZE);
-    memcpy(data + ENVELOPE_SIZE, datagram->header, WIRE_HEADER_SIZE);
-    if (run->offloaded) {
-        frame->ol_flags = TX_UDP_CHECKSUM;
-        frame->tx_offload = rte_mbuf_tx_offload(ETH_SIZE, IP4_SIZE, UDP_SIZE, 0, 0, 0, 0);
-    } else {
-        sum += checksum_words(run->envelope + ENVELOPE_UDP, UDP_SIZE) +
-               checksum_words(datagram->header, WIRE_HEADER_SIZE);
-        checksum_store_udp(data + ENVELOPE_UDP + UDP_CHECKSUM, sum);
+    memcpy(data + ENVELOPE_SIZE, run->datagrams[index].header, WIRE_HEADER_SIZE);
+    return data;
+}
+
+static void finish_checksum(const struct run *run, unsigned index, uint8_t *data, uint64_t payload_sum)
+{
+    checksum_store_udp(data + ENVELOPE_UDP + UDP_CHECKSUM,
+                       payload_sum + checksum_words(run->envelope + ENVELOPE_UDP, UDP_SIZE) +
+                           checksum_words(run->datagrams[index].header, WIRE_HEADER_SIZE));
+}
+
+/* Both return how many frames they built. */
+static unsigned build_with_copies(const struct run *run)
+{
+    unsigned length = run->datagrams->length;
+
+    for (unsigned i = 0; i < run->count; i++) {
+        uint8_t *data = write_head(run, i, HEAD_SIZE + length, HEAD_SIZE + length);
+
+        if (length)
+            memcpy(data + HEAD_SIZE, run->datagrams[i].payload, length);
+        if (!run->offloaded)
+            finish_checksum(run, i, data, checksum_bytes(data + HEAD_SIZE, length));
     }
-    return true;
+    return run->count;
+}
+
+static unsigned build_with_shares(const struct run *run, struct share *share, const struct pools *pools)
+{
+    unsigned length = run->datagrams->length;
+
+    for (unsigned i = 0; i < run->count; i++) {
+        struct shared_payload *shared = share_take(share, pools, &run->datagrams[i]);
+
+        if (!shared)
+            return i;
+        run->frames[i]->next = shared->copy;
+        run->frames[i]->nb_segs = 2;
+
+        uint8_t *data = write_head(run, i, HEAD_SIZE, HEAD_SIZE + length);
+        if (run->offloaded)
+            continue;
+        if (shared->sum == 0)
+            shared->sum =
+                checksum_fold(CHECKSUM_INTACT + checksum_bytes(shared->source, length)); /* never 0 */
+        finish_checksum(run, i, data, shared->sum);
+    }
+    return run->count;
 }
 
 static void send_run(struct queue *queue, const struct peer *to, const struct outgoing *datagrams,
@@ -72,29 +85,29 @@ static void send_run(struct queue *queue, const struct peer *to, const struct ou
 {
     const struct port *port = queue->port;
     const struct ethdev *self = port->state;
-    struct run run = {
-        .queue = queue,
-        .chained = self->takes_chains && datagrams->length >= OUTLET_SHARED_MIN,
-        .offloaded = self->finishes_checksums,
-    };
-    struct rte_mbuf *frames[LIMIT_BURST];
-    unsigned built = 0;
+    bool shares = self->takes_chains && datagrams->length >= OUTLET_SHARED_MIN;
+    struct rte_mempool *pool = port->pools->of[shares ? POOL_HEADERS : POOL_FRAMES];
+    struct run run;
 
     if (IP4_SIZE + UDP_SIZE + outgoing_size(datagrams) > port->mtu) {
         queue_count_drops(queue, DROP_TOO_BIG, count);
         return;
     }
-    if (rte_pktmbuf_alloc_bulk(port->pools->of[run.chained ? POOL_HEADERS : POOL_FRAMES], frames, count) !=
-        0) {
+    if (rte_mempool_get_bulk(pool, (void **)run.frames, count) != 0) {
         queue_count_drops(queue, DROP_NO_MBUF, count);
         return;
     }
+    run.datagrams = datagrams;
+    run.count = count;
+    run.offloaded = self->finishes_checksums;
     envelope_write(run.envelope, port->switch_config->ip, to, outgoing_size(datagrams));
-    while (built < count && build(&run, frames[built], &datagrams[built]))
-        queue_push(queue, frames[built++]);
+
+    unsigned built =
+        shares ? build_with_shares(&run, &queue->set->share, port->pools) : build_with_copies(&run);
+    queue_push_all(queue, run.frames, built);
     if (built < count) {
         queue_count_drops(queue, DROP_NO_MBUF, count - built);
-        rte_pktmbuf_free_bulk(frames + built, count - built);
+        rte_mempool_put_bulk(pool, (void **)run.frames + built, count - built);
     }
 }
 

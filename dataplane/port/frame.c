@@ -6,13 +6,12 @@
 #include <rte_mbuf_dyn.h>
 
 enum {
-    PRIVATE_SIZE = RTE_CACHE_LINE_SIZE,
-    MBUF_OVERHEAD = sizeof(struct rte_mbuf) + PRIVATE_SIZE + RTE_PKTMBUF_HEADROOM,
+    MBUF_OVERHEAD = FRAME_BUFFER_OFFSET + RTE_PKTMBUF_HEADROOM,
     MEMPOOL_OVERHEAD = 384, /* an object's header, padding and ring slot */
     DMA_PAGE = 4096,
 };
 
-_Static_assert(sizeof(struct offload) <= PRIVATE_SIZE, "an offload lives in its mbuf's private area");
+_Static_assert(sizeof(struct offload) <= FRAME_PRIVATE_SIZE, "an offload lives in its mbuf's private area");
 
 struct pool_shape {
     const char *name;
@@ -52,7 +51,7 @@ static struct rte_mempool *create_pool(const struct pool_shape *shape, bool dma)
     struct rte_pktmbuf_pool_private layout = {
         .mbuf_data_room_size =
             (uint16_t)RTE_MIN(RTE_PKTMBUF_HEADROOM + shape->capacity, (unsigned)UINT16_MAX),
-        .mbuf_priv_size = PRIVATE_SIZE,
+        .mbuf_priv_size = FRAME_PRIVATE_SIZE,
     };
 
     return rte_mempool_create(shape->name, shape->count, MBUF_OVERHEAD + shape->capacity, shape->cache,

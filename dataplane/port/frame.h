@@ -12,6 +12,8 @@
 enum {
     FRAME_BATCH_MAX = 65536 + 128, /* the longest IP packet and its link headers */
     FRAME_HEADROOM = 118,          /* puts the payloads of a burst on cache lines */
+    FRAME_PRIVATE_SIZE = RTE_CACHE_LINE_SIZE,
+    FRAME_BUFFER_OFFSET = sizeof(struct rte_mbuf) + FRAME_PRIVATE_SIZE, /* in the mbufs of our own pools */
 };
 
 /* In ol_flags: this machine's kernel vouches for the frame and left work undone, which frame_offload()
@@ -49,6 +51,20 @@ static inline const struct offload *frame_batch(struct rte_mbuf *frame)
 {
     return frame->ol_flags & FRAME_OFFLOADED && frame_offload(frame)->segment_size ? frame_offload(frame)
                                                                                    : NULL;
+}
+
+/* rte_pktmbuf_free_bulk(), but quicker while the frames are plain mbufs of one pool. */
+static inline void frames_free(struct rte_mbuf **frames, unsigned count)
+{
+    unsigned plain = 0;
+
+    while (plain < count && frames[plain]->pool == frames[0]->pool && frames[plain]->nb_segs == 1 &&
+           RTE_MBUF_DIRECT(frames[plain]) && rte_mbuf_refcnt_read(frames[plain]) == 1)
+        plain++;
+    if (plain)
+        rte_mempool_put_bulk(frames[0]->pool, (void **)frames, plain);
+    if (plain < count)
+        rte_pktmbuf_free_bulk(frames + plain, count - plain);
 }
 
 /* What a frame amounts to on a wire. */

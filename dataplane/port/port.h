@@ -119,13 +119,20 @@ void queue_forward(struct queue *queue, struct rte_mbuf *frame);
 
 void queue_flush(struct queue *queue);
 
-/* Takes over a frame that the port can send as it is. It leaves at the next queue_flush(), or before. */
+/* Takes over up to QUEUE_BURST frames that the port can send as they are. They leave by the next
+ * queue_flush(). */
+static inline void queue_push_all(struct queue *queue, struct rte_mbuf *const *frames, unsigned count)
+{
+    if (queue->waiting + count > QUEUE_BURST)
+        queue_flush(queue);
+    memcpy(queue->frames + queue->waiting, frames, count * sizeof(struct rte_mbuf *));
+    queue->waiting += count;
+    queue->set->unflushed |= UINT64_C(1) << queue->port->index;
+}
+
 static inline void queue_push(struct queue *queue, struct rte_mbuf *frame)
 {
-    queue->frames[queue->waiting++] = frame;
-    queue->set->unflushed |= UINT64_C(1) << queue->port->index;
-    if (queue->waiting == QUEUE_BURST)
-        queue_flush(queue);
+    queue_push_all(queue, &frame, 1);
 }
 
 static inline void queue_count_drops(struct queue *queue, enum frame_drop reason, unsigned count)

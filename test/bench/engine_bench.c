@@ -13,8 +13,8 @@
 #include <string.h>
 
 enum {
-    RUNS = 9,
-    RUN_ROUNDS = 3000, /* in each, every rank sends a burst */
+    RUNS = 201,       /* short ones, so that all contestants meet the same moods of a shared machine */
+    RUN_ROUNDS = 120, /* in each, every rank sends a burst */
     ONCE_ROUNDS = 60,
 };
 

@@ -43,7 +43,8 @@ struct contribution {
     const uint8_t *payload;
     uint64_t offset;
     unsigned child;
-    uint16_t length, code;
+    unsigned length,
+        code; /* not 16 bits each, which would be stored apart and read back as one, with a stall */
 };
 
 static struct slot *open_slot(struct aggregate *lane, const struct contribution *chunk)
@@ -127,6 +128,36 @@ static bool contribute(struct aggregate *lane, const struct contribution *chunk)
     return true;
 }
 
+/* The common case, without the general one's branches: the chunks of a run are next in turn for slots that
+ * they neither open nor complete, and no later child waits. Returns how many it merged. */
+static unsigned merge_in_turn(struct aggregate *lane, const struct contribution *first,
+                              const struct incoming *run, unsigned count)
+{
+    void (*merge)(void *, const void *, size_t) = first->reducer->merge;
+    const unsigned child = first->child, length = first->length, code = first->code;
+    const uint64_t offset = first->offset, earlier = (UINT64_C(1) << child) - 1;
+    const size_t buffers_at = lane->buffers_at;
+    unsigned i = 0;
+
+    for (count = min_u64(count, lane->credit - offset); i < count; i++) {
+        struct slot *slot = lane->slots[(offset + i) % LIMIT_WINDOW_MAX];
+
+        if (!slot || slot->arrived[0] != earlier || slot->folded != child || slot->code != code ||
+            slot->length != length || run[i].length != WIRE_HEADER_SIZE + length)
+            break;
+        slot->arrived[0] = 2 * earlier + 1;
+        slot->folded = child + 1;
+        merge((uint8_t *)slot + buffers_at, run[i].data + WIRE_HEADER_SIZE, length);
+    }
+    return i;
+}
+
+static bool may_merge_in_turn(const struct aggregate *lane, const struct contribution *chunk)
+{
+    return chunk->reducer && chunk->child > 0 && chunk->child + 1 < min_u64(lane->child_count, 64) &&
+           !prefix_of(chunk->code) && chunk->offset - lane->stable < lane->credit - lane->stable;
+}
+
 static void receive_chunks(struct stream *stream, uint16_t offset, uint16_t code, const struct incoming *run,
                            unsigned count)
 {
@@ -136,9 +167,13 @@ static void receive_chunks(struct stream *stream, uint16_t offset, uint16_t code
                                  .offset = expand_16(offset, lane->stable),
                                  .child = child->index,
                                  .code = code};
-    uint64_t bytes = 0;
 
-    for (unsigned i = 0; i < count; i++, chunk.offset++) {
+    chunk.length = run->length - WIRE_HEADER_SIZE;
+    unsigned merged = may_merge_in_turn(lane, &chunk) ? merge_in_turn(lane, &chunk, run, count) : 0;
+    uint64_t bytes = (uint64_t)merged * chunk.length;
+
+    chunk.offset += merged;
+    for (unsigned i = merged; i < count; i++, chunk.offset++) {
         chunk.payload = run[i].data + WIRE_HEADER_SIZE;
         chunk.length = run[i].length - WIRE_HEADER_SIZE;
         bytes += chunk.length;
@@ -207,12 +242,16 @@ static unsigned take(struct stream *stream, struct piece *pieces, unsigned count
     struct aggregate *lane = link->lane;
     const struct ready_log *log = log_of(link);
     enum slot_state state = is_parent(link) ? SLOT_PARTIAL : SLOT_RESULT;
-    uint64_t bytes = 0;
+    uint64_t bytes = 0, cursor = link->cursor;
     unsigned taken = 0;
 
     for (unsigned i = 0; i < count; i++) {
-        if (piece_at(lane, log->offsets[(link->cursor + i) % LIMIT_WINDOW_MAX], state, &pieces[taken]))
-            bytes += pieces[taken++].length;
+        struct piece piece;
+
+        if (piece_at(lane, log->offsets[(cursor + i) % LIMIT_WINDOW_MAX], state, &piece)) {
+            pieces[taken++] = piece;
+            bytes += piece.length;
+        }
     }
     link->cursor += count;
     counter_add(is_parent(link) ? &lane->bytes_up : &lane->bytes_out, bytes);

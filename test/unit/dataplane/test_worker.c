@@ -56,12 +56,13 @@ static struct sketch datagram_to(unsigned udp_port, unsigned length)
                            .length = length};
 }
 
-static void inject(unsigned port, unsigned worker, const struct sketch *sketch)
+static struct rte_mbuf *inject(unsigned port, unsigned worker, const struct sketch *sketch)
 {
     struct rte_mbuf *frame = rte_pktmbuf_alloc(rte_mempool_lookup("frames"));
 
     frame_set_length(frame, sketch_write(sketch, frame_data(frame)));
     ck_assert_int_eq(rte_ring_enqueue(ring_port_find(port, worker, RING_TO_SWITCH), frame), 0);
+    return frame;
 }
 
 static struct rte_mbuf *collect(unsigned port, unsigned worker)
@@ -139,6 +140,37 @@ START_TEST(datagrams_reach_the_owner_of_their_shard_in_order)
     dataplane_stop(harness.dataplane);
     ck_assert_uint_eq(harness_port(ACCESS).handoffs, LIMIT_SHARDS / 2);
     ck_assert_str_eq(harness_port(ACCESS).steering, "software");
+}
+END_TEST
+
+/* The frames of a burst are checked by comparing them with the first. */
+START_TEST(a_frame_within_a_burst_is_judged_as_it_would_be_alone)
+{
+    const struct sketch sketch = datagram_to(7641, 100);
+    struct log *log = &harness.workers[0];
+
+    dataplane_stop(harness.dataplane);
+    for (unsigned bit = 0; bit < 42 * 8; bit++) {
+        struct incoming heard[2] = {0};
+
+        for (unsigned leaders = 0; leaders < 2; leaders++) {
+            log->count = 0;
+            for (unsigned i = 0; i <= leaders; i++) {
+                struct rte_mbuf *frame = inject(ACCESS, 0, &sketch);
+
+                frame->ol_flags = RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+                frame_data(frame)[bit / 8] ^= (i == leaders) << bit % 8;
+            }
+            dataplane_step(harness.dataplane, 0);
+            if (log->count > leaders)
+                heard[leaders] = log->records[leaders].datagram;
+        }
+        ck_assert_msg(heard[0].length == heard[1].length && heard[0].ip == heard[1].ip &&
+                          heard[0].udp_port == heard[1].udp_port && heard[0].shard == heard[1].shard &&
+                          heard[0].congested == heard[1].congested,
+                      "bit %u", bit);
+    }
+    ck_assert_uint_gt(harness_drops("wrong-ip-address"), 0);
 }
 END_TEST
 
@@ -282,6 +314,7 @@ Suite *unit_suite(void)
     TCase *tests = rig_case(suite, setup, harness_stop);
 
     tcase_add_test(tests, datagrams_reach_the_owner_of_their_shard_in_order);
+    tcase_add_test(tests, a_frame_within_a_burst_is_judged_as_it_would_be_alone);
     tcase_add_test(tests, the_control_thread_hears_and_answers);
     tcase_add_test(tests, receivers_share_one_copy_of_each_payload);
     tcase_add_test(tests, a_worker_without_a_queue_sends_through_its_owner);
