@@ -13,4 +13,7 @@ if get_option('switch')
     subdir('dataplane')
     subdir('control')
 endif
+if get_option('tests')
+    subdir('examples')
+endif
 subdir('test')

@@ -36,7 +36,7 @@ static void print_numbers(const struct numbers *numbers)
 int verb_allreduce(const struct options *options)
 {
     struct reduction reduction = {{.type = options->type}, options->op};
-    int status = input_read(options->operand, &reduction.numbers);
+    int status = input_read(options->operands[0], &reduction.numbers);
 
     if (status == EXIT_DONE)
         status = in_group(options, reduce, &reduction);

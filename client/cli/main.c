@@ -1,19 +1,32 @@
-/* trib: Tributary's collectives from a shell. */
+/* trib: Tributary's collectives and coordination from a shell. */
 #include "client/cli/message.h"
 #include "client/cli/verbs.h"
 
 #include <string.h>
 
 #define IN_GROUP (OPTIONS_CLIENT | OPTIONS_GROUP)
+#define IN_SPACE (OPTIONS_CLIENT | OPTIONS_SPACE)
 
 static const struct verb verbs[] = {
     {"allreduce", "[FILE]", "Combine every rank's numbers, position by position, and print the results",
-     IN_GROUP | OPTIONS_ELEMENT, TRIB_F64, verb_allreduce},
-    {"barrier", NULL, "Wait until every rank has arrived", IN_GROUP, TRIB_F64, verb_barrier},
+     IN_GROUP | OPTIONS_ELEMENT, TRIB_F64, .run = verb_allreduce},
+    {"barrier", NULL, "Wait until every rank has arrived", IN_GROUP, TRIB_F64, .run = verb_barrier},
+    {"seq", "next NAME [COUNT] | advance NAME USED | last NAME",
+     "Print a sequence's next number, or a range's first and last; or move it past USED", IN_SPACE,
+     .run = verb_seq, .more_operands = 2},
+    {"publish", "TOPIC [MESSAGE]", "Send a message, or each line of stdin, to a topic, and print the stamps",
+     IN_SPACE, .run = verb_publish, .more_operands = 1},
+    {"subscribe", "TOPIC", "Print a topic's stamps and messages, in the order that all subscribers see",
+     IN_SPACE | OPTIONS_SUBSCRIBE, .run = verb_subscribe},
+    {"lock", "NAME -- CMD [ARG...]",
+     "Run CMD under a lock, with its token in TRIB_FENCE; stop CMD if the lock is lost",
+     IN_SPACE | OPTIONS_LOCK, .run = verb_lock},
+    {"atomic", "OP KEY [ARG...]", "Read, write, compare or count on a key", IN_SPACE | OPTIONS_ATOMIC,
+     .run = verb_atomic, .more_operands = MAX_OPERANDS - 1, .explain = verb_atomic_help},
     {"perf", "allreduce|barrier", "Measure a collective's latency and bandwidth, and check its results",
-     IN_GROUP | OPTIONS_ELEMENT | OPTIONS_PERF, TRIB_F32, verb_perf},
+     IN_GROUP | OPTIONS_ELEMENT | OPTIONS_PERF, TRIB_F32, .run = verb_perf},
     {"doctor", NULL, "Check this host's path to the switch, and say what to fix", OPTIONS_CLIENT, TRIB_F64,
-     verb_doctor},
+     .run = verb_doctor},
 };
 
 static int print_usage(FILE *out, int status)

@@ -10,9 +10,20 @@ enum {
 
 int exit_status_for(trib_status status)
 {
-    if (status == TRIB_OK)
+    switch (status) {
+    case TRIB_OK:
         return EXIT_DONE;
-    return message(status == TRIB_ERR_ARGUMENT ? EXIT_USAGE : EXIT_FAILED, "%s", trib_last_error());
+    case TRIB_ERR_ARGUMENT:
+        return message(EXIT_USAGE, "%s", trib_last_error());
+    case TRIB_ERR_TIMEOUT:
+        return message(EXIT_NO, "%s", trib_last_error());
+    case TRIB_ERR_UNKNOWN:
+        return message(EXIT_UNKNOWN, "outcome unknown: %s", trib_last_error());
+    case TRIB_ERR_LOST:
+        return message(EXIT_LOST, "%s", trib_last_error());
+    default:
+        return message(EXIT_FAILED, "%s", trib_last_error());
+    }
 }
 
 int in_group(const struct options *options, int (*work)(trib_group *group, void *context), void *context)

@@ -10,6 +10,12 @@ enum exit_status {
     EXIT_DONE = 0,
     EXIT_FAILED = 1,
     EXIT_USAGE = 2,
+    EXIT_NO = 3,      /* no such key, a comparison that failed, a lock not granted in time */
+    EXIT_UNKNOWN = 4, /* the request took effect once or not at all */
+    EXIT_LOST = 5,    /* a lock, a volatile space, or messages of a topic */
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNALLED = 128, /* plus the signal's number */
 };
 
 /* Prints one line on stderr after the program's name, and returns `status`. */

@@ -12,6 +12,7 @@ enum {
     DEFAULT_MIN_BYTES = 8,
     DEFAULT_MAX_BYTES = 16 << 20,
     HELP_COLUMN = 26,
+    MIN_LEASE_MS = 100,
 };
 
 /* Stores `text` in `field`. Returns NULL, or what the value should have been. */
@@ -48,6 +49,45 @@ static const char *parse_seconds(const char *text, void *field)
 {
     return text_seconds_to_ms(text, field) && *(uint32_t *)field > 0 ? NULL
                                                                      : "a number of seconds, 0.5 or more";
+}
+
+bool options_number(const char *text, uint64_t *number)
+{
+    char *end;
+
+    errno = 0;
+    *number = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
+    return isdigit((unsigned char)*text) && !*end && !errno;
+}
+
+static const char *parse_count(const char *text, void *field)
+{
+    return options_number(text, field) && *(uint64_t *)field > 0 ? NULL
+                                                                 : "a whole number above 0, of 64 bits";
+}
+
+static const char *parse_wait(const char *text, void *field)
+{
+    return text_seconds_to_ms(text, field) ? NULL : "a number of seconds, 0 or more";
+}
+
+static const char *parse_lease(const char *text, void *field)
+{
+    return text_seconds_to_ms(text, field) && *(uint32_t *)field >= MIN_LEASE_MS
+               ? NULL
+               : "a number of seconds, 0.1 or more";
+}
+
+/* Unlike the timeouts, it may be longer than 32 bits of milliseconds. */
+static const char *parse_ttl(const char *text, void *field)
+{
+    uint32_t syntax;
+    double ms = text_seconds_to_ms(text, &syntax) ? strtod(text, NULL) * 1000 : 0;
+
+    if (ms < 1 || ms > 1e12)
+        return "a number of seconds from 0.001 to 1000000000";
+    *(uint64_t *)field = (uint64_t)ms;
+    return NULL;
 }
 
 static const char *type_name(int number)
@@ -156,6 +196,19 @@ static const struct option_row {
     {"--in-place", NULL, OPTIONS_PERF, parse_flag, FIELD(plan.in_place),
      "let the result overwrite the input"},
     {"--json", NULL, OPTIONS_PERF, parse_flag, FIELD(plan.json), "print JSON instead of a table"},
+    {"--shared", NULL, OPTIONS_LOCK, parse_flag, FIELD(shared), "let other --shared holders in"},
+    {"--timeout", "SECONDS", OPTIONS_LOCK, parse_wait, FIELD(wait_ms),
+     "the wait for the lock (no limit); 0 asks once. Then the status is 3"},
+    {"--lease", "SECONDS", OPTIONS_LOCK, parse_lease, FIELD(space.lease_ms),
+     "how long the lock outlives its holder, or the switch (10)"},
+    {"--ttl", "SECONDS", OPTIONS_ATOMIC, parse_ttl, FIELD(ttl_ms),
+     "the key expires this long after the change"},
+    {"--generation", "N", OPTIONS_ATOMIC, parse_count, FIELD(space.generation),
+     "fail if a restart has emptied the space since it had this generation"},
+    {"--from", "STAMP", OPTIONS_SUBSCRIBE, parse_count, FIELD(from), "start here (at the next new message)"},
+    {"--count", "N", OPTIONS_SUBSCRIBE, parse_count, FIELD(count), "stop after N messages (never)"},
+    {"--space", "NAME", OPTIONS_SPACE, parse_text, FIELD(space.name),
+     "\"default\", \"volatile\" or a configured space (\"default\")"},
     {"--group", "NAME", OPTIONS_GROUP, parse_text, FIELD(group.name), "the group (\"world\" within a job)"},
     {"--job", "NAME", OPTIONS_GROUP, parse_text, FIELD(group.job), "the job (TRIB_JOB, else the launcher's)"},
     {"--rank", "N", OPTIONS_GROUP, parse_int, FIELD(group.rank), "from 0 (TRIB_RANK, else the launcher's)"},
@@ -171,12 +224,24 @@ static const struct option_row {
      "the silence that means death (TRIB_TIMEOUT, else 10)"},
 };
 
+/* The first row wins, so for `lock` --timeout is the wait for the lock. */
+static const struct option_row *find_row(const struct verb *verb, const char *name, size_t length)
+{
+    for (const struct option_row *row = rows; row < rows + COUNT(rows); row++) {
+        if (row->set & verb->sets && strlen(row->name) == length && strncmp(row->name, name, length) == 0)
+            return row;
+    }
+    return NULL;
+}
+
 static int print_help(const struct verb *verb)
 {
     printf("usage: %s%s%s [OPTION...] %s\n\n%s.\n\n", program_invocation_short_name, *verb->name ? " " : "",
            verb->name, verb->operand ? verb->operand : "", verb->summary);
+    if (verb->explain)
+        verb->explain();
     for (const struct option_row *row = rows; row < rows + COUNT(rows); row++) {
-        if (!(row->set & verb->sets))
+        if (row != find_row(verb, row->name, strlen(row->name)))
             continue;
 
         int width = printf("  %s %s", row->name, row->value ? row->value : "");
@@ -196,19 +261,17 @@ static int parse_option(const struct verb *verb, char ***words, struct options *
     const char *word = **words;
     size_t length = strcspn(word, "=");
     const char *text = word[length] ? word + length + 1 : NULL;
+    const struct option_row *row = find_row(verb, word, length);
 
-    for (const struct option_row *row = rows; row < rows + COUNT(rows); row++) {
-        if (!(row->set & verb->sets) || strlen(row->name) != length || strncmp(row->name, word, length) != 0)
-            continue;
-        if (row->value && !text)
-            text = *++*words;
-        if (row->value && !text)
-            return message(EXIT_USAGE, "%s needs a value: %s %s", row->name, row->name, row->value);
+    if (!row)
+        return message(EXIT_USAGE, "unknown option \"%s\"; --help lists the options", word);
+    if (row->value && !text)
+        text = *++*words;
+    if (row->value && !text)
+        return message(EXIT_USAGE, "%s needs a value: %s %s", row->name, row->name, row->value);
 
-        const char *wanted = row->parse(text, (char *)options + row->field);
-        return wanted ? message(EXIT_USAGE, "%s: \"%s\" must be %s", row->name, text, wanted) : EXIT_DONE;
-    }
-    return message(EXIT_USAGE, "unknown option \"%s\"; --help lists the options", word);
+    const char *wanted = row->parse(text, (char *)options + row->field);
+    return wanted ? message(EXIT_USAGE, "%s: \"%s\" must be %s", row->name, text, wanted) : EXIT_DONE;
 }
 
 /* Doubles from the least size, and ends on the greatest even if that is no power of two. */
@@ -228,7 +291,7 @@ static int plan_sweep(const struct options *options, struct measure_plan *plan)
 static int complete_plan(struct options *options)
 {
     struct measure_plan *plan = &options->plan;
-    const char *collective = options->operand ? options->operand : "";
+    const char *collective = options->operands[0] ? options->operands[0] : "";
     bool sweep = options->min_bytes || options->max_bytes;
 
     plan->type = options->type;
@@ -263,6 +326,8 @@ int options_run(const struct verb *verb, char **words)
         .type = verb->default_type,
         .op = TRIB_SUM,
         .plan = {.warmup = -1},
+        .space = TRIB_SPACE_OPTIONS_INIT,
+        .wait_ms = TRIB_FOREVER,
     };
     bool only_operands = false;
     int status = EXIT_DONE;
@@ -270,10 +335,15 @@ int options_run(const struct verb *verb, char **words)
     for (; status == EXIT_DONE && *words; words++) {
         const char *word = *words;
 
-        if (only_operands || word[0] != '-' || word[1] == '\0') {
-            if (!verb->operand || options.operand)
+        if (verb->sets & OPTIONS_LOCK && options.operand_count && strcmp(word, "--") == 0) {
+            options.command = words + 1;
+            break;
+        }
+        if (only_operands || word[0] != '-' || word[1] == '\0' ||
+            (verb->sets & OPTIONS_SPACE && isdigit((unsigned char)word[1]))) {
+            if (!verb->operand || options.operand_count > verb->more_operands)
                 return message(EXIT_USAGE, "unexpected argument \"%s\"; --help shows the usage", word);
-            options.operand = word;
+            options.operands[options.operand_count++] = word;
         } else if (strcmp(word, "--") == 0) {
             only_operands = true;
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {

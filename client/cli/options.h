@@ -10,6 +10,14 @@ enum option_set {
     OPTIONS_GROUP = 1 << 1,
     OPTIONS_ELEMENT = 1 << 2, /* --type and --op */
     OPTIONS_PERF = 1 << 3,    /* with the collective as the operand, which must be given */
+    OPTIONS_SPACE = 1 << 4,
+    OPTIONS_LOCK = 1 << 5, /* with a command after "--" */
+    OPTIONS_ATOMIC = 1 << 6,
+    OPTIONS_SUBSCRIBE = 1 << 7,
+};
+
+enum {
+    MAX_OPERANDS = 5,
 };
 
 struct options {
@@ -17,9 +25,15 @@ struct options {
     trib_group_options group;
     trib_type type;
     trib_op op;
-    const char *operand; /* NULL if there is none */
+    const char *operands[MAX_OPERANDS + 1]; /* NULL after the last */
+    size_t operand_count;
     struct measure_plan plan;
     size_t min_bytes, max_bytes; /* 0: not given */
+    trib_space_options space;
+    char **command;
+    bool shared;
+    uint32_t wait_ms;
+    uint64_t ttl_ms, from, count;
 };
 
 struct verb {
@@ -29,9 +43,14 @@ struct verb {
     unsigned sets;
     trib_type default_type;
     int (*run)(const struct options *options);
+    size_t more_operands;  /* that it may take after the first */
+    void (*explain)(void); /* prints more help; may be NULL */
 };
 
 /* Parses the words after the verb, up to a NULL, then prints the help or runs it. Returns the exit status. */
 int options_run(const struct verb *verb, char **words);
+
+/* Decimal digits, or 0x and hexadecimal ones, that fit 64 bits. */
+bool options_number(const char *text, uint64_t *number);
 
 #endif

@@ -9,6 +9,14 @@ int verb_allreduce(const struct options *options);
 int verb_barrier(const struct options *options);
 int verb_perf(const struct options *options);
 int verb_doctor(const struct options *options);
+int verb_seq(const struct options *options);
+int verb_publish(const struct options *options);
+int verb_subscribe(const struct options *options);
+int verb_lock(const struct options *options);
+int verb_atomic(const struct options *options);
+
+/* Prints the operators. */
+void verb_atomic_help(void);
 
 int exit_status_for(trib_status status);
 

@@ -2,3 +2,9 @@ executable('mpi-perf', 'mpi_perf.c', '../../client/lib/names.c',
            dependencies: [cli_dep, reduce_dep, dependency('ompi-c', include_type: 'system')])
 
 executable('allreduce-loop', 'allreduce_loop.c', dependencies: libtrib_dep, include_directories: root_include)
+executable('trib-load', 'load/load.c', 'load/trib.c', dependencies: libtrib_dep, include_directories: root_include)
+
+if get_option('peers')
+    executable('redis-load', 'load/load.c', 'load/redis.c', include_directories: root_include,
+               dependencies: dependency('hiredis', include_type: 'system'))
+endif

@@ -4,3 +4,4 @@ history_dep = declare_dependency(
     include_directories: root_include)
 
 executable('trib-history', 'main.c', dependencies: history_dep)
+executable('trib-record', 'record.c', dependencies: libtrib_dep)

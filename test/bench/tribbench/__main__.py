@@ -6,10 +6,10 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from . import allreduce, fabric, report
+from . import allreduce, coordination, fabric, report
 from .case import Case, measure, progress
 
-BENCHMARKS = {"allreduce": allreduce, "fabric": fabric}
+BENCHMARKS = {"allreduce": allreduce, "fabric": fabric, "coordination": coordination}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -23,7 +23,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog=listing,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("name", nargs="?", choices=BENCHMARKS, help="default: both")
+    parser.add_argument("name", nargs="?", choices=BENCHMARKS, help="default: all")
     parser.add_argument("--case", action="append", help="only these cases: a comma list, or repeated")
     parser.add_argument("--runs", type=int, metavar="N", help="runs of each case")
     parser.add_argument("--switch-options", metavar="TEXT", help="as in --switch-options='--pin --workers 2'")

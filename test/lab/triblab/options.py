@@ -28,6 +28,7 @@ class Options:
     mode: str = "adaptive"
     pin: bool = False
     pool: str | None = None
+    state: str | None = None
     tenant: list[str] = field(default_factory=list)
     setting: list[str] = field(default_factory=list)
 
@@ -102,6 +103,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--mode", choices=("adaptive", "poll"), help="poll implies --pin (adaptive)")
     add("--pin", action="store_true", help="switches on the last CPU, hosts on the others")
     add("--pool", type=matching(size, "a size such as 64M"), metavar="SIZE", help="engine memory of each")
+    add("--state", metavar="DIR", help="keep each one's state in DIR/NAME (in memory, until the lab ends)")
     add("--tenant", type=tenant, action="append", metavar="NAME[:QUOTA[:PRIORITY]]", help="repeatable")
     add(
         "--setting",

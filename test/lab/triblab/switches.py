@@ -1,5 +1,6 @@
 """The lab's tribd processes: their configuration, starting, killing, and judging how they ended."""
 
+import json
 import os
 import re
 import shutil
@@ -24,6 +25,10 @@ def log_path(switch: Switch) -> Path:
 
 def socket_path(switch: Switch) -> Path:
     return LAB_DIR / f"{switch.name}.sock"
+
+
+def state_path(topology: Topology, switch: Switch) -> Path:
+    return Path(topology.options.state or LAB_DIR / "state").absolute() / switch.name
 
 
 def _port(name: str, kind: str, mtu: int, device: str | None) -> str:
@@ -60,6 +65,8 @@ def configuration(topology: Topology, switch: Switch) -> str:
         "control_cpus": str(topology.host_cpus if options.mode == "poll" else topology.cpus),
         "hugepages": "false",
         "control_socket": f'"{socket_path(switch)}"',
+        "state_directory": json.dumps(str(state_path(topology, switch)), ensure_ascii=False),
+        "home": f'"{topology.leaves[0].address}"',
     }
     if options.pool:
         settings["pool"] = f'"{options.pool}"'
@@ -94,6 +101,7 @@ class Daemon:
         self.failed = False
         self._log_start = 0
         self._file = LAB_DIR / f"{switch.name}.conf"
+        state_path(topology, switch).parent.mkdir(parents=True, exist_ok=True)
         self._file.write_text(configuration(topology, switch))
 
     def launch(self) -> None:

@@ -1,0 +1,1 @@
+executable('replicated-kv', 'replicated_kv.c', dependencies: [libtrib_dep, threads])
