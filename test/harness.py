@@ -86,10 +86,13 @@ def lab(command: Command, options: str = "", **how: Any) -> Result:
     return run([program("trib-lab"), *shlex.split(options), "--", *_words(command)], **how)
 
 
-def in_lab(options: str = "", **how: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def in_lab(
+    options: str = "", file: str = "", **how: Any
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Makes a module-level test function run inside a new lab, on host h0.
 
     Its arguments must pickle, as parameters and tmp_path do. The options may name them: "--port {kind}".
+    `file` is where the test's name is found, if another decorator has wrapped it.
     """
 
     def decorate(test: Callable[..., None]) -> Callable[..., None]:
@@ -98,7 +101,8 @@ def in_lab(options: str = "", **how: Any) -> Callable[[Callable[..., None]], Cal
             with tempfile.NamedTemporaryFile() as saved:
                 pickle.dump(arguments, saved)
                 saved.flush()
-                command = [sys.executable, "-m", "harness", inspect.getfile(test), test.__name__, saved.name]
+                source = file or inspect.getfile(test)
+                command = [sys.executable, "-m", "harness", source, test.__name__, saved.name]
                 env = {"PYTHONPATH": str(ROOT / "test"), **how.get("env", {})}
                 print(lab(command, options.format(**arguments), **{**how, "env": env}).stdout, end="")
 

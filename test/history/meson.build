@@ -5,3 +5,4 @@ history_dep = declare_dependency(
 
 executable('trib-history', 'main.c', dependencies: history_dep)
 executable('trib-record', 'record.c', dependencies: libtrib_dep)
+executable('trib-fill', 'fill.c', dependencies: libtrib_dep)

@@ -2,12 +2,15 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import pytest
 
 from harness import ROOT, run
 from tribbench import report
 from tribbench.case import BenchError, Case, Ratio, measure
+from tribbench.clients import Run, totals
+from tribbench.coordination import measure_once
 from tribbench.probes import OpenMpi, Workload, ceiling_gbps, tributary
 from tribbench.scenarios import completed_by
 
@@ -65,3 +68,29 @@ def test_a_case_that_fails_is_reported(tmp_path):
     assert "FAILED" in result.stdout
     assert "from 1 to 16" in result.stdout
     assert "choose from tree" in bench("fabric", "--case", "latency", status=2).stderr
+
+
+def test_clients_are_totalled():
+    reports = [
+        {"requests": 150, "hand_overs": 4, "round_us": [9.0] * 147 + [70.0] * 3},
+        {"requests": 50, "hand_overs": 2, "round_us": [1.0] * 50},
+    ]
+    assert totals(reports, 2) == {"requests/s": 100, "hand-overs/s": 3, "P50 us": 9, "P99 us": 70}
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        Run("sequence", depth=64),
+        Run("durable", names=50),
+        Run("volatile", "lock"),
+        Run("volatile", "hold", names=50),
+    ],
+    ids=lambda work: f"{work.server}-{work.work}",
+)
+def test_coordination_can_be_measured(work, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", f"{ROOT}/test/bench")
+    readings = measure_once(replace(work, clients=2, seconds=0.3), "", tmp_path)
+    assert readings["requests/s"] > 0
+    assert (readings["hand-overs/s"] > 0) == (work.work == "lock")
+    assert (readings.get("bytes each", 0) > 0) == (work.names > 1)

@@ -102,7 +102,9 @@ def cases(switch_options: str) -> list[Case]:
         few, many = f"1,000 {things}", f"1,000,000 {things}"
         runs = {few: replace(run, names=1000 // run.clients), many: replace(run, names=10**6 // run.clients)}
         cost = Ratio("cost of a request, million / thousand", f"{few} requests/s", f"{many} requests/s")
-        return case(f"million-{things}", f"{title}; 8 clients, depth {run.depth}", runs, replace(cost, at_most=2))
+        return case(
+            f"million-{things}", f"{title}; 8 clients, depth {run.depth}", runs, replace(cost, at_most=2)
+        )
 
     return [
         against_incr("one-client", "One client, one request at a time", Run("redis", clients=1), 1.5),
@@ -117,7 +119,11 @@ def cases(switch_options: str) -> list[Case]:
         case(
             "lock",
             "One contended lock, 8 clients",
-            {"Tributary": Run("volatile", "lock"), "Redis": Run("redis", "lock"), "etcd": Run("etcd", "lock")},
+            {
+                "Tributary": Run("volatile", "lock"),
+                "Redis": Run("redis", "lock"),
+                "etcd": Run("etcd", "lock"),
+            },
             _over("Tributary", "Redis", 2, "hand-overs/s"),
             _over("Tributary", "etcd", 20, "hand-overs/s"),
         ),

@@ -1,0 +1,148 @@
+"""The state directory and the switch's limits: what is full, damaged, backed up or restored."""
+
+import os
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+from homes import NO, LabHome, LocalHome, refusal, row, trib
+
+from harness import background, in_lab, run, tribctl, wait_for
+
+VALUE = "v" * 1000
+
+
+def fill(space):
+    """Writes keys until the switch refuses. Returns those that it took, and what it then said."""
+    result = run(["trib-fill", space])
+    return result.stdout.split(), result.stderr
+
+
+def assert_kept(keys, space):
+    assert trib(f"atomic list fill/ --space {space}").split() == sorted(keys)
+    for key in (keys[0], keys[-1]):
+        assert trib(f"atomic read {key} --space {space}") == VALUE
+
+
+@pytest.mark.sanitize
+@in_lab("--hosts 1 --pool 8M")
+def test_a_full_table_refuses_and_evicts_nothing():
+    trib("seq next ids --space volatile")
+    with background("exec trib lock --space volatile l -- sh -c 'echo $TRIB_FENCE; cat'") as holder:
+        token = int(holder.stdout.readline())
+        keys, complaint = fill("volatile")
+        assert len(keys) > 1000
+        assert "pool" in complaint
+        assert row("space", "volatile")["keys"] == len(keys)
+        assert row("lock", "l")["token"] == token
+        assert_kept(keys, "volatile")
+        assert trib("seq next ids --space volatile") == "2"
+        run("xargs -n 1 trib atomic delete --space volatile", stdin="\n".join(keys[:20]))
+        trib(f"atomic write fill/again {VALUE} --space volatile")
+        assert holder.communicate("", 30) == ("", "")
+
+
+def check_full_disk(make_room):
+    number = int(trib("seq next ids"))
+    keys, complaint = fill("default")
+    assert len(keys) > 100
+    assert "state" in complaint
+    assert_kept(keys, "default")
+    LabHome().restart()
+    assert_kept(keys, "default")
+    make_room(keys)
+    trib(f"atomic write again {VALUE}")
+    assert int(trib("seq next ids")) > number
+    LabHome().restart()
+    assert trib("atomic read again") == VALUE
+
+
+@pytest.mark.sanitize
+@in_lab("""--hosts 1 --setting 'state_limit="1M"'""")
+def test_the_state_limit_refuses_and_loses_nothing():
+    check_full_disk(lambda keys: run("xargs -n 1 trib atomic delete", stdin="\n".join(keys[:40])))
+
+
+@in_lab("--hosts 1")
+def test_a_full_file_system_refuses_and_loses_nothing():
+    state = tribctl("state")[0]["directory"]
+    run(f"trib-lab kill; mount -t tmpfs -o size=1m,mode=700 small {state}; trib-lab start")
+    check_full_disk(lambda _: run(f"mount -o remount,size=16m {state}"))
+
+
+def overwrite(path, offset, data):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(data)
+
+
+def replace(path, old, new):
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new))
+
+
+DAMAGE = {
+    "newer": lambda data: replace(data, b"tributary state 1", b"tributary state 2"),
+    "changed value": lambda data: replace(data, b"precious", b"pernicio"),
+    "changed key": lambda data: replace(data, b"treasure", b"treasurx"),
+    "empty": lambda data: os.truncate(data, 0),
+    "cut short": lambda data: os.truncate(data, 8192),
+    "missing": Path.unlink,
+    "no header": lambda data: overwrite(data, 0, bytes(8192)),
+    "noise": lambda data: overwrite(data, 8192, random.Random(1).randbytes(data.stat().st_size - 8192)),
+}
+
+
+@pytest.mark.sanitize
+def test_a_damaged_or_newer_directory_stops_the_start_and_stays_as_it_is(tmp_path):
+    with LocalHome(tmp_path / "good"):
+        trib("atomic write treasure precious")
+        trib("seq next ids")
+        assert "in use" in run(f"tribd --local --state {tmp_path}/good -- echo ran", status=1).stderr
+    for name, damage in DAMAGE.items():
+        state = shutil.copytree(tmp_path / "good", tmp_path / f"copy{len(os.listdir(tmp_path))}")
+        damage(state / "data.mdb")
+        before = {file.name: file.read_bytes() for file in state.iterdir()}
+        result = run(["tribd", "--local", "--state", state, "--", "echo", "ran"], status=None)
+        assert (name, result.returncode, result.stdout) == (name, 1, "")
+        assert str(state) in result.stderr
+        assert ("newer" if name == "newer" else "damaged") in result.stderr
+        assert {file.name: file.read_bytes() for file in state.iterdir()} == before, name
+    assert run(f"tribd --local --state {tmp_path}/good -- trib atomic read treasure").stdout == "precious\n"
+
+
+@pytest.mark.sanitize
+@in_lab("--hosts 3 --setting max_lease=2")
+def test_a_backup_under_load_restores_without_reissuing_anything(tmp_path):
+    def issue(name):
+        commands = [f"seq next {name}", f"publish {name} x", f"lock {name} -- printenv TRIB_FENCE"]
+        return [int(trib(command)) for command in commands]
+
+    state, backup = tribctl("state")[0]["directory"], tmp_path / "backup"
+    issue("old")
+    with background(["trib-record", "load", 1, tmp_path / "history"]) as load:
+        wait_for(lambda: tribctl("state")[0]["commits"] > 200, "the load to build up")
+        trib("atomic write saved yes")
+        run(["tribctl", "state", "backup", backup])
+        assert "exists" in run(["tribctl", "state", "backup", backup], status=1).stderr
+        assert load.communicate("", 30) == ("", "")
+    run(f"trib-history <{tmp_path}/history")
+
+    trib("atomic write unsaved yes")
+    trib(f"seq next old {2**32}")
+    run("trib-lab restart")
+    issued = issue("old") + issue("new")
+    run(["tribctl", "state", "restore", backup, state], status=1)
+    run(f"trib-lab kill; mv {state} {state}.old; tribctl state restore {backup} {state}; trib-lab start")
+
+    assert all(after > before for before, after in zip(issued, issue("old") + issue("new"), strict=True))
+    assert trib("atomic read saved") == "yes"
+    refusal("atomic read unsaved", NO)
+
+
+@in_lab("--hosts 1 --state {tmp_path}/kept")
+def test_the_lab_keeps_its_state_where_it_is_told(tmp_path):
+    trib("atomic write k v")
+    run("trib-lab kill")
+    assert run(f"tribd --local --state {tmp_path}/kept/leaf0 -- trib atomic read k").stdout == "v\n"
