@@ -79,7 +79,7 @@ class Contender:
         rates: dict[Run, list[float]] = {run: [] for run in candidates}
         for run in candidates * tries:
             rates[run].append(measure_once(replace(run, seconds=TRIAL_S), self._switch_options)[self._rate])
-            how = f"{run.work}, depth {run.depth}, pause {run.pause_us} us, {'apart' if run.apart else 'not apart'}"
+            how = f"{run.work}, depth {run.depth}, pause {run.pause_us} us, apart: {run.apart}"
             progress(f"{self._name} trial: {how}: {rates[run][-1]:.0f} {self._rate}")
         self._run = max(candidates, key=lambda run: statistics.mean(rates[run]))
 
