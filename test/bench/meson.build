@@ -6,3 +6,9 @@ executable('allreduce-loop', 'allreduce_loop.c', dependencies: libtrib_dep, incl
 engine_bench = executable('engine-bench', 'engine_bench.c', 'engine_ranks.c',
                           dependencies: [dataplane_dep, proto_dep])
 test('engine-bench', engine_bench, args: '--once', suite: 'unit')
+executable('trib-load', 'load/load.c', 'load/trib.c', dependencies: libtrib_dep, include_directories: root_include)
+
+if get_option('peers')
+    executable('redis-load', 'load/load.c', 'load/redis.c', include_directories: root_include,
+               dependencies: dependency('hiredis', include_type: 'system'))
+endif
