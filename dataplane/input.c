@@ -170,6 +170,33 @@ static bool seeks_leaf(const struct worker *worker, struct rte_mbuf *frame, stru
            local_check_udp(frame, packet) == DROP_NONE;
 }
 
+static void send_to_all(struct worker *worker, struct rte_mbuf *frame, uint64_t ports)
+{
+    rte_mbuf_refcnt_update(frame, (int16_t)(__builtin_popcountll(ports) - 1));
+    for (; ports; ports &= ports - 1)
+        queue_forward(&worker->queues[__builtin_ctzll(ports)], frame);
+}
+
+/* An ARP broadcast climbs one uplink, but the address may be that of a switch which only another leads to.
+ * Those get a copy addressed to that switch, so that hosts still hear the request once. */
+static void seek_switch(struct queue *queue, struct worker *worker, struct rte_mbuf *frame, uint64_t covered)
+{
+    const struct bridge *bridge = &worker->dataplane->bridge;
+    uint32_t wanted;
+
+    if (load16(frame_data(frame) + ETH_TYPE) != TYPE_ARP || !local_arp_request(frame, &wanted))
+        return;
+
+    uint64_t ports =
+        bridge_route(bridge, queue->port->index, 0, mac_of_switch(wanted)) & bridge->uplinks & ~covered;
+    struct rte_mbuf *copy = ports ? frame_new(queue->port->pools, frame->pkt_len) : NULL;
+    if (!copy)
+        return;
+    memcpy(frame_data(copy), frame_data(frame), frame->pkt_len);
+    store_mac(frame_data(copy), mac_of_switch(wanted));
+    send_to_all(worker, copy, ports);
+}
+
 static enum frame_drop forward(struct queue *queue, struct worker *worker, struct rte_mbuf *frame)
 {
     const uint8_t *data = frame_data(frame);
@@ -184,9 +211,9 @@ static enum frame_drop forward(struct queue *queue, struct worker *worker, struc
                                   destination);
     if (!ports)
         return DROP_FILTERED;
-    rte_mbuf_refcnt_update(frame, (int16_t)(__builtin_popcountll(ports) - 1));
-    for (; ports; ports &= ports - 1)
-        queue_forward(&worker->queues[__builtin_ctzll(ports)], frame);
+    if (mac_is_group(destination))
+        seek_switch(queue, worker, frame, ports);
+    send_to_all(worker, frame, ports);
     return DROP_NONE;
 }
 
@@ -222,7 +249,7 @@ static void renew_source_cache(struct worker *worker)
 static __rte_noinline bool note_new_source(struct queue *queue, struct worker *worker, uint64_t source)
 {
     const struct bridge *bridge = &worker->dataplane->bridge;
-    unsigned port = bridge_logical_port(bridge, queue->port->index);
+    unsigned port = bridge_logical_port(bridge, queue->port->index, source);
 
     if (!queue->port->bridges)
         return true;

@@ -1,7 +1,5 @@
 #include "dataplane/bridge/bridge.h"
 
-#include "dataplane/port/headers.h"
-
 #include <limits.h>
 #include <rte_jhash.h>
 
@@ -50,16 +48,36 @@ static uint64_t choose_uplink(const struct bridge *bridge, uint64_t up, uint64_t
     return best;
 }
 
+static uint64_t distrusted_uplinks(const struct bridge *bridge)
+{
+    unsigned usable = atomic_load_explicit(&bridge->usable_parents, memory_order_relaxed);
+    uint64_t ports = bridge->uplinks;
+
+    for (unsigned i = 0; i < bridge->config->parent_count; i++)
+        if (usable >> i & 1)
+            ports &= ~only(bridge->config->parents[i].port);
+    return ports;
+}
+
+/* A switch whose place is not known is sought up every uplink. */
+static uint64_t ports_to_switch(const struct bridge *bridge, uint64_t mac)
+{
+    const struct parent_config *parent = bridge_parent(bridge, (uint32_t)mac);
+
+    if (parent)
+        return only(parent->port);
+
+    unsigned known = fdb_find(&bridge->fdb, mac);
+    return known < FDB_UPLINKS && !(distrusted_uplinks(bridge) & only(known)) ? only(known) : UINT64_MAX;
+}
+
 uint64_t bridge_route(const struct bridge *bridge, unsigned arrival, uint64_t source, uint64_t destination)
 {
     uint64_t allowed = bridge->members & atomic_load_explicit(&bridge->links_up, memory_order_relaxed) &
                        ~(bridge_is_uplink(bridge, arrival) ? bridge->uplinks : only(arrival));
 
-    if (destination == mac_of_switch((uint32_t)destination)) {
-        const struct parent_config *parent = bridge_parent(bridge, (uint32_t)destination);
-        if (parent)
-            return allowed & only(parent->port);
-    }
+    if (mac_is_switch(destination))
+        return allowed & ports_to_switch(bridge, destination);
 
     unsigned known = mac_is_group(destination) ? FDB_UNKNOWN : fdb_find(&bridge->fdb, destination);
     if (known < FDB_UPLINKS)

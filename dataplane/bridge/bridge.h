@@ -4,6 +4,7 @@
 #define DATAPLANE_BRIDGE_BRIDGE_H
 
 #include "dataplane/bridge/fdb.h"
+#include "dataplane/port/headers.h"
 
 struct bridge {
     struct fdb fdb;
@@ -22,10 +23,11 @@ static inline bool bridge_is_uplink(const struct bridge *bridge, unsigned port)
     return bridge->uplinks >> port & 1;
 }
 
-/* What the database calls a port. */
-static inline unsigned bridge_logical_port(const struct bridge *bridge, unsigned port)
+/* What the database calls the port that an address was heard on. Any uplink leads to every host, but in three
+ * levels only some lead to a given switch. */
+static inline unsigned bridge_logical_port(const struct bridge *bridge, unsigned port, uint64_t mac)
 {
-    return bridge_is_uplink(bridge, port) ? FDB_UPLINKS : port;
+    return bridge_is_uplink(bridge, port) && !mac_is_switch(mac) ? FDB_UPLINKS : port;
 }
 
 /* The parent that has this address, or NULL. */

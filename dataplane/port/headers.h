@@ -111,6 +111,11 @@ static inline uint64_t mac_of_switch(uint32_t ip)
     return UINT64_C(0x0254) << 32 | ip;
 }
 
+static inline bool mac_is_switch(uint64_t mac)
+{
+    return mac == mac_of_switch((uint32_t)mac);
+}
+
 static inline bool type_is_vlan(uint16_t type)
 {
     return type == TYPE_VLAN || type == TYPE_QINQ;

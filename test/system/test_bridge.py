@@ -94,3 +94,10 @@ def test_a_fabric_spreads_traffic_without_a_loop_and_survives_a_link():
     run("trib-lab link leaf0 spine0 down; trib-lab link leaf1 spine0 down")
     wait_for(lambda: "down" in {port["link"] for port in tribctl("port")}, "the leaf to notice")
     ping_all()
+
+
+@in_lab("--hosts 4 --pods 2 --leaves 2 --spines 2")
+def test_every_host_reaches_every_switch_of_three_levels():
+    switches = "top0 top1 spine0 spine1 spine2 spine3 leaf0 leaf1 leaf2 leaf3"
+    pings = run(f"trib-lab each -- sh -ec 'for name in {switches}; do ping -c 1 -w 20 $name; done'")
+    assert pings.stdout.count(" 1 received") == 40

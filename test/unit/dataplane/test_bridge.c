@@ -106,6 +106,19 @@ START_TEST(a_known_address_gets_one_port_or_none)
 }
 END_TEST
 
+START_TEST(a_far_switch_is_sought_everywhere_until_its_uplink_is_known)
+{
+    const uint64_t top = UINT64_C(0x025400000000) + 201;
+
+    ck_assert_uint_eq(bridge_route(&bridge, 0, HOST(1), top), UPLINKS | 0x06);
+    fdb_learn(&bridge.fdb, top, bridge_logical_port(&bridge, 4, top), 1);
+    ck_assert_uint_eq(bridge_route(&bridge, 0, HOST(1), top), 1 << 4);
+    bridge.usable_parents = 0x5;
+    ck_assert_uint_eq(bridge_route(&bridge, 0, HOST(1), top), UPLINKS | 0x06);
+    ck_assert_uint_eq(bridge_route(&bridge, 3, HOST(1), top), ACCESS);
+}
+END_TEST
+
 /* Of the parent that a conversation climbs to. */
 static uint32_t parent_for(const struct bridge *from, uint64_t source, uint64_t destination)
 {
@@ -163,6 +176,7 @@ Suite *unit_suite(void)
     tcase_add_test(tests, a_full_table_has_room_again_once_readers_have_moved_on);
     tcase_add_test(tests, a_flood_climbs_one_uplink_and_never_crosses_to_another);
     tcase_add_test(tests, a_known_address_gets_one_port_or_none);
+    tcase_add_test(tests, a_far_switch_is_sought_everywhere_until_its_uplink_is_known);
     tcase_add_test(tests, both_ends_of_a_conversation_choose_the_same_parent);
     tcase_add_test(tests, only_the_conversations_of_a_lost_parent_move);
     return suite;
