@@ -18,11 +18,13 @@ static inline void *list_item(const struct list *head, struct list *node, size_t
     return node == head ? NULL : (char *)node - offset;
 }
 
-/* The body may remove `item`, but no other. */
+/* The body may remove `item`, but no other. A declaration cannot take parentheses. */
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define list_each(type, item, head, field)                                                            \
     for (type *item = list_item(head, (head)->next, offsetof(type, field)), *item##_after;            \
          (item) && (item##_after = list_item(head, (item)->field.next, offsetof(type, field)), true); \
          (item) = item##_after)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline void list_init(struct list *list)
 {

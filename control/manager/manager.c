@@ -52,11 +52,14 @@ struct manager *manager_create(const struct manager_config *config, const struct
     manager->next_ticket = (uint32_t)manager_random(manager);
     manager->due_at = NEVER;
     agenda_init(&manager->agenda);
-    struct list *lists[] = {&manager->connections, &manager->unconfirmed, &manager->children,
-                            &manager->parents,     &manager->paths,       &manager->formations,
-                            &manager->due,         &manager->groups};
-    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
-        list_init(lists[i]);
+    list_init(&manager->connections);
+    list_init(&manager->unconfirmed);
+    list_init(&manager->children);
+    list_init(&manager->parents);
+    list_init(&manager->paths);
+    list_init(&manager->formations);
+    list_init(&manager->due);
+    list_init(&manager->groups);
     fabric_init(manager);
     manager->slots =
         (struct connection **)calloc(LIMIT_PARENTS + config->max_connections, sizeof(struct connection *));
@@ -131,10 +134,12 @@ void manager_receive(struct manager *manager, const struct peer *from, const uin
                      uint64_t now)
 {
     uint8_t kind = length >= WIRE_HEADER_SIZE ? wire_decode(data).kind : 0;
+    bool in_handshake = kind >= WIRE_HELLO && kind < WIRE_RESET;
     struct handshake handshake;
 
     manager->now = clock_advance(&manager->clock, now);
-    if (length < WIRE_HEADER_SIZE)
+    if (length < WIRE_HEADER_SIZE ||
+        (data[0] == WIRE_VERSION && in_handshake && length < HANDSHAKE_HELLO_SIZE))
         manager_drop(manager, WIRE_DROP_SHORT);
     else if (data[0] != WIRE_VERSION)
         manager_drop(manager, WIRE_DROP_VERSION);
@@ -142,8 +147,6 @@ void manager_receive(struct manager *manager, const struct peer *from, const uin
         manager_drop(manager, WIRE_DROP_KIND);
     else if (kind >= WIRE_RESET)
         receive_tagged(manager, from, &(struct incoming){.data = data, .length = (uint16_t)length});
-    else if (length < HANDSHAKE_HELLO_SIZE)
-        manager_drop(manager, WIRE_DROP_SHORT);
     else if (!handshake_read(&handshake, data, length))
         manager_drop(manager, WIRE_DROP_PAYLOAD);
     else if (kind == WIRE_HELLO || kind == WIRE_CONNECT)

@@ -164,7 +164,7 @@ void fabric_send_up(struct manager *manager, struct message *message);
 uint64_t fabric_flush(struct manager *manager);
 
 /* claim.c */
-void claim_offer(struct manager *manager, struct connection *connection, const struct offer *offer);
+void claim_offer(struct manager *manager, struct connection *connection, const struct offer *received);
 void claim_withdraw(struct manager *manager, struct connection *connection, const struct verdict *verdict);
 void claim_rejected(struct manager *manager, const struct verdict *verdict);
 void claim_remove(struct manager *manager, struct claim *claim);

@@ -137,6 +137,7 @@ static struct event pop(struct world *world)
         heap[place] = heap[child];
     }
     heap[place] = last;
+    heap[world->event_count].data = NULL;
     return first;
 }
 
