@@ -1,13 +1,20 @@
-sim_lib = static_library('sim', 'failure.c', 'job.c', 'main.c', 'network.c', 'oracle.c', 'random.c', 'scale.c',
-                         'survival.c', 'switch.c', 'world.c', dependencies: manager_dep)
-sim = executable('trib-sim', link_whole: sim_lib, dependencies: manager_dep)
+sim_lib = static_library('sim', 'disk.c', 'failure.c', 'job.c', 'main.c', 'network.c', 'oracle.c', 'random.c', 'scale.c',
+                         'survival.c', 'switch.c', 'world.c', 'spaces/crowd.c', 'spaces/strand.c', 'spaces/user.c',
+                         dependencies: [manager_dep, history_dep])
+sim = executable('trib-sim', link_whole: sim_lib, dependencies: [manager_dep, history_dep])
 
 # Scenario, and seeds in an ordinary build. The sanitizers get a fifth of them.
 sim_runs = [['weather', 300], ['crash', 500], ['pool', 100], ['death', 200], ['mismatch', 200], ['absence', 100],
-            ['marathon', 1], ['large', 1]]
+            ['marathon', 1], ['large', 1], ['spaces', 300], ['havoc', 1000]]
 foreach run : sim_runs
     seeds = get_option('b_sanitize') == 'none' ? run[1] : (run[1] + 4) / 5
     test(run[0], sim, args: [run[0], '--seeds', seeds.to_string()], suite: 'sim', timeout: 600)
+endforeach
+
+foreach name : ['keys', 'locks', 'topics']
+    test('spaces-' + name,
+         executable('test-spaces-' + name, 'spaces/test_' + name + '.c', 'spaces/rig.c', link_with: sim_lib,
+                    dependencies: [unit_dep, manager_dep]), suite: 'unit', timeout: 120)
 endforeach
 
 # The simulator must be able to fail. Name, scenario, file, and the edit that breaks it.
@@ -16,11 +23,17 @@ planted_faults = [
     ['no-stale-packet-check', 'marathon', 'proto/path_receive.c', 's/STALE_PACKETS = 8192/STALE_PACKETS = 1 << 30/'],
     ['inputs-not-kept-in-place', 'crash', 'proto/member.c', 's/operation->input == operation->output/false/'],
     ['fold-in-order-of-arrival', 'weather', 'dataplane/engine/aggregate/fold.c', 's/!reducer->any_order/false/'],
+    ['answer-before-commit', 'havoc', 'dataplane/engine/space/link.c', 's/PIPE_SLOTS] = link->gate;/PIPE_SLOTS] = 0;/'],
+    ['failed-commit-not-undone', 'havoc', 'dataplane/engine/atomics/key.c', 's/if (!committed)$/if (false)/'],
+    ['no-ceiling', 'havoc', 'dataplane/engine/sequencer/sequence.c', 's/.number = ceiling/.number = number/'],
+    ['no-grace-after-crash', 'havoc', 'dataplane/engine/locks/charter.c', 's/if (locks->stored_lease_ms)$/if (false)/'],
+    ['lease-too-short', 'havoc', 'dataplane/engine/locks/lease.c', 's/lease_ms . MILLISECOND/lease_ms * MICROSECOND * 500/'],
+    ['readers-pass-a-writer', 'spaces', 'dataplane/engine/locks/queue.c', 's/shared && ahead->shared/shared/'],
 ]
 foreach fault : get_option('b_sanitize') == 'none' ? planted_faults : []
     source = custom_target(fault[0], input: meson.project_source_root() / fault[2], output: fault[0] + '.c',
                            command: [find_program('plant.sh'), '@INPUT@', fault[3]], capture: true)
-    faulty = executable('sim-' + fault[0], source, link_whole: sim_lib, dependencies: manager_dep)
+    faulty = executable('sim-' + fault[0], source, link_whole: sim_lib, dependencies: [manager_dep, history_dep])
     test('catches-' + fault[0], find_program('catches.sh'), args: [faulty, fault[1], '--seeds', '100'],
          suite: 'sim', timeout: 600)
 endforeach

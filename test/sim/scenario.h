@@ -14,6 +14,8 @@
     X(mismatch, "every rank is told which rank called with other arguments")                        \
     X(absence, "a switch that stays away, or that data cannot reach, is named in time")             \
     X(marathon, "old copies of datagrams do no harm after the 16-bit numbers have wrapped")         \
+    X(spaces, "keys, sequences, topics and locks are right, and nothing fails, in any weather")     \
+    X(havoc, "they stay right through pauses, deaths, partitions, crashes and a full disk")         \
     X(large, "4,096 ranks on three levels, under loss")
 
 #define X(name, purpose) void scenario_##name(struct world *world);

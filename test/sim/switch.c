@@ -1,5 +1,7 @@
 #include "test/sim/switch.h"
 
+#include "test/sim/disk.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -144,7 +146,8 @@ void switch_start(struct sim_switch *self)
                               .allocate = pool_allocate,
                               .release = pool_release,
                               .use_uplinks = use_uplinks,
-                              .log = log_line};
+                              .log = log_line,
+                              .commit = self->disk ? disk_commit : NULL};
 
     world_trace(world, "%s starts", self->config.name);
     for (size_t i = 0; i < sizeof self->config.seed; i++)
@@ -161,6 +164,8 @@ void switch_start(struct sim_switch *self)
         self->workers[i] = (struct sim_worker){.owner = self, .host = host_create(&config)};
     }
     self->manager = manager_create(&self->config, &env, world->now);
+    if (self->disk)
+        disk_load(self);
     self->incarnation++;
     self->node.alive = true;
     world_poke(&self->node);

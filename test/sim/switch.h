@@ -16,6 +16,7 @@ struct sim_switch {
     struct manager_config config; /* may be changed while it is down */
     uint16_t port_mtu;
     bool slow_mail;
+    struct sim_disk *disk; /* may be NULL */
     struct manager *manager;
     struct sim_worker workers[LIMIT_SHARDS];
     unsigned incarnation;

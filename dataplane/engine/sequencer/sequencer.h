@@ -12,6 +12,7 @@ struct request;
 
 struct sequencer {
     struct index sequences, topics;
+    struct list remembering; /* topics that have a history */
 };
 
 /* A link's subscribers. */
@@ -35,6 +36,9 @@ bool sequence_serve(struct link *link, const struct request *request);
 bool topic_publish(struct link *link, const struct request *request);
 bool topic_subscribe(struct link *link, const struct request *request);
 bool topic_adjust(struct link *link, const struct request *request);
+
+/* Forgets some of the oldest messages, to make room for anything else. False if there are none. */
+bool topics_shed(struct table *table);
 
 void listener_init(struct listener *listener);
 void listener_tell(struct link *link);

@@ -15,7 +15,7 @@ struct topic {
     uint64_t born; /* `last` when this switch started */
     struct posting *oldest, *newest;
     uint64_t count, bytes;
-    struct list subscribers;
+    struct list subscribers, remembering;
 };
 
 struct subscriber {
@@ -41,6 +41,7 @@ struct sequence *topic_create(struct table *table, const struct name *name, uint
     sequence_start(&topic->sequence, last);
     topic->born = last;
     list_init(&topic->subscribers);
+    list_init(&topic->remembering);
     index_insert(&table->sequencer.topics, &table->heap, &topic->sequence.entry);
     return &topic->sequence;
 }
@@ -82,15 +83,19 @@ static void review(struct subscriber *subscriber)
     }
 }
 
-/* When the pool has no more, a topic makes do with a shorter history. */
-static struct posting *allocate_posting(struct table *table, struct topic *topic, size_t size)
+/* Topics take turns, a page's worth each. */
+bool topics_shed(struct table *table)
 {
-    struct posting *posting;
+    struct list *remembering = &table->sequencer.remembering;
 
-    while (!(posting = heap_allocate(&table->heap, sizeof *posting + size)) && topic->count &&
-           table->now < table->refused_until)
+    if (list_empty(remembering))
+        return false;
+    struct topic *topic = container_of(list_pop(remembering), struct topic, remembering);
+    for (uint64_t bytes = topic->bytes; topic->count && bytes - topic->bytes < PAGE_ROOM;)
         forget_oldest(table, topic);
-    return posting;
+    if (topic->count)
+        list_append(remembering, &topic->remembering);
+    return true;
 }
 
 static void append(struct table *table, struct topic *topic, struct posting *posting)
@@ -98,6 +103,7 @@ static void append(struct table *table, struct topic *topic, struct posting *pos
     posting->next = NULL;
     *(topic->count++ ? &topic->newest->next : &topic->oldest) = posting;
     topic->newest = posting;
+    list_append(&table->sequencer.remembering, &topic->remembering);
     topic->bytes += posting_bytes(posting->size);
     topic->sequence.sure = ++topic->sequence.last;
     list_each (struct subscriber, subscriber, &topic->subscribers, in_topic) {
@@ -126,7 +132,7 @@ bool topic_publish(struct link *link, const struct request *request)
     if (!sequence_cover(table, &topic->sequence, STORED_TOPIC, stamp) || stamp > topic->sequence.safe)
         return sequence_wait(link, &topic->sequence);
 
-    struct posting *posting = allocate_posting(table, topic, request->record.data_size);
+    struct posting *posting = heap_allocate(&table->heap, sizeof *posting + request->record.data_size);
     if (!posting)
         return link_short(link);
     posting->size = request->record.data_size;

@@ -91,9 +91,12 @@ bool link_short(struct link *link)
     struct table *table = link->config.table;
     bool commit_helps = table->journal.crowded && !journal_idle(&table->journal);
 
-    if (table->now < table->refused_until && !commit_helps)
+    if (table->now >= table->refused_until || commit_helps)
+        return stall(link);
+    if (!topics_shed(table))
         return link_say(link, OUTCOME_NO_MEMORY, 0);
-    return stall(link);
+    link_wake(link);
+    return false;
 }
 
 bool link_await(struct link *link, uint64_t number)

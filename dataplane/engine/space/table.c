@@ -39,7 +39,7 @@ void table_init(struct table *table, const struct table_config *config)
 {
     *table = (struct table){.config = *config, .now = config->started_at, .journal.open = 1};
     struct list *lists[] = {&table->woken, &table->timed,   &table->links,
-                            &table->ready, &table->stalled, &table->finished};
+                            &table->ready, &table->stalled, &table->finished, &table->sequencer.remembering};
 
     for (size_t i = 0; i < sizeof lists / sizeof(struct list *); i++)
         list_init(lists[i]);
