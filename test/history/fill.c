@@ -10,7 +10,7 @@
 
 enum {
     DEPTH = 16,
-    MAX_KEYS = 100000,
+    MAX_KEYS = 10000,
 };
 
 static void must(trib_status status)

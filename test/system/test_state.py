@@ -43,32 +43,34 @@ def test_a_full_table_refuses_and_evicts_nothing():
         assert holder.communicate("", 30) == ("", "")
 
 
-def check_full_disk(make_room):
+def check_full_disk(home, make_room):
     number = int(trib("seq next ids"))
     keys, complaint = fill("default")
     assert len(keys) > 100
     assert "state" in complaint
     assert_kept(keys, "default")
-    LabHome().restart()
+    home.restart()
     assert_kept(keys, "default")
     make_room(keys)
     trib(f"atomic write again {VALUE}")
     assert int(trib("seq next ids")) > number
-    LabHome().restart()
+    home.restart()
     assert trib("atomic read again") == VALUE
 
 
 @pytest.mark.sanitize
 @in_lab("""--hosts 1 --setting 'state_limit="1M"'""")
 def test_the_state_limit_refuses_and_loses_nothing():
-    check_full_disk(lambda keys: run("xargs -n 1 trib atomic delete", stdin="\n".join(keys[:40])))
+    check_full_disk(LabHome(), lambda keys: run("xargs -n 1 trib atomic delete", stdin="\n".join(keys[:40])))
 
 
 @in_lab("--hosts 1")
-def test_a_full_file_system_refuses_and_loses_nothing():
-    state = tribctl("state")[0]["directory"]
-    run(f"trib-lab kill; mount -t tmpfs -o size=1m,mode=700 small {state}; trib-lab start")
-    check_full_disk(lambda _: run(f"mount -o remount,size=16m {state}"))
+def test_a_full_file_system_refuses_and_loses_nothing(tmp_path):
+    """The lab is here for its right to mount."""
+    run(f"mount -t tmpfs -o size=1m small {tmp_path}")
+    with LocalHome(tmp_path / "state") as home:
+        (tmp_path / "ballast").write_bytes(bytes(300_000))
+        check_full_disk(home, lambda _: (tmp_path / "ballast").unlink())
 
 
 def overwrite(path, offset, data):

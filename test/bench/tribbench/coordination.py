@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import statistics
 import sys
 import tempfile
 from dataclasses import asdict, replace
@@ -17,7 +16,7 @@ SWITCH_OPTIONS = "--mode poll"
 FABRIC = f"--hosts {PEER_HOST + 1}"
 DISK = Path("build")  # the lab's own folder is in memory, where a sync costs nothing
 TRIAL_S = 0.3
-DEPTHS = (64, 256, 1024, 4096)
+DEPTHS = (128, 256, 512, 1024, 2048)
 PAUSES_US = (0, 50, 500)
 SCALE_DEPTH = 100
 DURABILITY = {
@@ -70,18 +69,19 @@ class Contender:
             self._choose([given, replace(given, work="lock-service")])
             note += "; the library's Mutex" if self._run == given else "; the Lock service"
         if given.peer:
-            self._choose([replace(self._run, apart=apart) for apart in (False, True)], tries=2)
+            self._choose([replace(self._run, apart=apart) for apart in (False, True)])
             note += "; on a CPU of its own" if self._run.apart else "; on all CPUs"
         self._notes[self._name] = note
         self._tuned = True
 
-    def _choose(self, candidates: list[Run], tries: int = 1) -> None:
+    def _choose(self, candidates: list[Run]) -> None:
+        """By the better of two trials each, since a disturbance only ever slows a trial down."""
         rates: dict[Run, list[float]] = {run: [] for run in candidates}
-        for run in candidates * tries:
+        for run in candidates * 2:
             rates[run].append(measure_once(replace(run, seconds=TRIAL_S), self._switch_options)[self._rate])
             how = f"{run.work}, depth {run.depth}, pause {run.pause_us} us, apart: {run.apart}"
             progress(f"{self._name} trial: {how}: {rates[run][-1]:.0f} {self._rate}")
-        self._run = max(candidates, key=lambda run: statistics.mean(rates[run]))
+        self._run = max(candidates, key=lambda run: max(rates[run]))
 
 
 def _over(ours: str, theirs: str, at_least: float, unit: str = "requests/s") -> Ratio:
