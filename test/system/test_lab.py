@@ -213,6 +213,22 @@ def test_nothing_outlives_a_lab(ending):
     assert not Path("/run/trib-lab").exists()
 
 
+def test_a_lab_ends_when_sigterm_and_the_end_of_its_command_come_together():
+    def child(pid):
+        return run(["ps", "-o", "pid=,stat=", "--ppid", pid]).stdout.split()
+
+    with background(["trib-lab", "--bridge", "--hosts", 1, "--", "sh", "-c", "echo; read x"]) as process:
+        process.stdout.readline()
+        wait_for(lambda: child(process.pid)[1][0] == "S", "the supervisor to wait")
+        supervisor = int(child(process.pid)[0])
+        os.kill(supervisor, signal.SIGSTOP)
+        print(file=process.stdin, flush=True)
+        wait_for(lambda: child(supervisor)[1][0] == "Z", "the command to end")
+        os.kill(supervisor, signal.SIGTERM)
+        os.kill(supervisor, signal.SIGCONT)
+        assert process.wait(10) == 0
+
+
 def test_ctrl_c_at_a_terminal_ends_the_lab():
     pid, terminal = pty.fork()
     if pid == 0:

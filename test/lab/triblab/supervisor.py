@@ -149,6 +149,8 @@ class Supervisor:
 
     def _reap(self, command: "subprocess.Popen[bytes]") -> int | None:
         """Collects ended processes, orphans included. Returns the command's status once it has one."""
+        if command.returncode is not None:  # sending it a signal collects it, if it has just ended
+            return command.returncode
         while ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             if ended.si_pid == command.pid:
                 return command.wait()
