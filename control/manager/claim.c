@@ -94,7 +94,7 @@ void claim_offer(struct manager *manager, struct connection *connection, const s
         return;
     }
     /* Whoever missed the end of its group, being stopped or cut off, learns it now. */
-    const struct summary *ended = history_find(manager, offer.roster);
+    const struct summary *ended = summary_find(manager, offer.roster);
     if (ended) {
         send_rejection(connection, offer.id, 0, &ended->failure);
         return;
@@ -146,11 +146,11 @@ static void remember(struct manager *manager, const struct formation *formation,
 {
     const struct offer *offer = &list_first(&formation->claims, struct claim, in_formation)->offer;
 
-    history_add(manager, &(struct summary){.key = formation->key,
-                                           .roster = formation->roster,
-                                           .epoch = offer->epoch,
-                                           .size = offer->size,
-                                           .failure = *failure});
+    summary_keep(manager, &(struct summary){.key = formation->key,
+                                            .roster = formation->roster,
+                                            .epoch = offer->epoch,
+                                            .size = offer->size,
+                                            .failure = *failure});
 }
 
 void claim_fail_all(struct manager *manager, struct formation *formation, const struct failure *failure)

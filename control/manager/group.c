@@ -6,9 +6,9 @@
 
 #include <stdlib.h>
 
-void history_add(struct manager *manager, const struct summary *summary)
+void summary_keep(struct manager *manager, const struct summary *summary)
 {
-    if (history_find(manager, summary->roster))
+    if (summary_find(manager, summary->roster))
         return;
     manager->history[manager->history_count++ % MANAGER_HISTORY] = *summary;
     if (summary->failure.fault != FAULT_RANK_LEFT)
@@ -16,7 +16,7 @@ void history_add(struct manager *manager, const struct summary *summary)
                     summary->failure.text);
 }
 
-const struct summary *history_find(const struct manager *manager, uint64_t roster)
+const struct summary *summary_find(const struct manager *manager, uint64_t roster)
 {
     for (unsigned i = 0; i < MANAGER_HISTORY && roster; i++) {
         if (manager->history[i].roster == roster)
@@ -61,7 +61,7 @@ void group_end(struct manager *manager, struct group *group, const struct end *e
     if (end->failure.fault) {
         group->summary.status = group_status(group);
         group->summary.failure = end->failure;
-        history_add(manager, &group->summary);
+        summary_keep(manager, &group->summary);
     }
     leave_seat(&group->parent, &message, source);
     for (unsigned i = 0; i < group->child_count; i++)

@@ -204,7 +204,7 @@ void group_stuck(struct manager *manager, struct connection *connection, unsigne
 struct engine_status group_status(const struct group *group);
 /* "rank 3" or "switch leaf1". */
 const char *group_seat_text(char out[FAILURE_TEXT_SIZE], const struct seat *seat);
-void history_add(struct manager *manager, const struct summary *summary);
-const struct summary *history_find(const struct manager *manager, uint64_t roster);
+void summary_keep(struct manager *manager, const struct summary *summary);
+const struct summary *summary_find(const struct manager *manager, uint64_t roster);
 
 #endif
