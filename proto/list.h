@@ -44,15 +44,20 @@ static inline void list_remove(struct list *node)
     list_init(node);
 }
 
-/* Does nothing to a node that is on a list already. */
-static inline void list_append(struct list *head, struct list *node)
+/* Appends a node that is on no list, and need not have been initialised. */
+static inline void list_push(struct list *head, struct list *node)
 {
-    if (!list_empty(node))
-        return;
     node->next = head;
     node->previous = head->previous;
     head->previous->next = node;
     head->previous = node;
+}
+
+/* Does nothing to a node that is on a list already. */
+static inline void list_append(struct list *head, struct list *node)
+{
+    if (list_empty(node))
+        list_push(head, node);
 }
 
 /* Moves all of another list's items to the end. */

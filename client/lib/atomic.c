@@ -17,10 +17,10 @@ const char *trib_atomic_op_name(trib_atomic_op op)
     return (size_t)op < sizeof names / sizeof *names ? names[op] : NULL;
 }
 
-static void take_result(void *output, const struct record *request, const struct record *answer)
+static void take_result(void *output, enum request_code code, const struct record *answer)
 {
     trib_atomic_result *result = output;
-    bool integer = request->code >= REQUEST_CAADD;
+    bool integer = code >= REQUEST_CAADD;
 
     result->found = (answer->outcome & OUTCOME_FOUND) != 0;
     result->applied = (answer->outcome & OUTCOME_APPLIED) != 0;
@@ -108,8 +108,8 @@ trib_status trib_fetch(trib_space *space, trib_atomic_op op, const char *key, in
     return space_ask(space, &question, pose_fetch(&question, op, key, operand, old));
 }
 
-trib_status trib_ifetch(trib_space *space, trib_atomic_op op, const char *key, int64_t operand, int64_t *old,
-                        trib_request **request)
+PIPELINED trib_status trib_ifetch(trib_space *space, trib_atomic_op op, const char *key, int64_t operand,
+                                  int64_t *old, trib_request **request)
 {
     struct question question;
 

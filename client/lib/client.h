@@ -8,6 +8,10 @@
 
 #include <pthread.h>
 
+enum {
+    CLIENT_SPARES = 4096
+};
+
 enum background_state {
     BACKGROUND_WATCHING, /* wakes now and then to see whether calls have stopped */
     BACKGROUND_SERVING,  /* waits on the socket */
@@ -35,11 +39,11 @@ struct trib_client {
     unsigned fork_count;
     struct homes homes;
     struct list groups, spaces;
-    struct list spares; /* requests */
-    unsigned spare_count;
     bool polled; /* the application has asked for finished_fd */
     int finished_fd;
     unsigned finished; /* non-blocking requests not yet collected */
+    unsigned spare_count;
+    trib_request *spares[CLIENT_SPARES];
 };
 
 struct trib_group {

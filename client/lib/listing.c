@@ -11,11 +11,11 @@ struct listing {
     bool failed;
 };
 
-static void take_names(void *output, const struct record *request, const struct record *answer)
+static void take_names(void *output, enum request_code code, const struct record *answer)
 {
     struct listing *listing = output;
 
-    (void)request;
+    (void)code;
     if (listing->size + RECORD_DATA_MAX > listing->room) {
         uint8_t *grown = realloc(listing->names, 2 * listing->room + RECORD_DATA_MAX);
 

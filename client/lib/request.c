@@ -8,24 +8,19 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-enum {
-    SPARES_MAX = 4096
-};
-
 void *request_create(trib_client *client, size_t size, struct list *owner)
 {
     bool small = size <= REQUEST_SMALL;
     trib_request *request;
 
     if (small && client->spare_count) {
-        request = container_of(list_pop(&client->spares), trib_request, node);
-        client->spare_count--;
+        request = client->spares[--client->spare_count];
     } else if (!(request = malloc(small ? REQUEST_SMALL : size))) {
         return NULL;
     }
     request_init(request, client);
     request->small = small;
-    list_append(owner, &request->node);
+    list_push(owner, &request->node);
     if (client->polled)
         request_attend(request);
     return request;
@@ -46,18 +41,16 @@ void request_free(trib_request *request)
     list_remove(&request->node);
     if (request->error)
         free(request->error);
-    if (request->small && client->spare_count < SPARES_MAX) {
-        list_append(&client->spares, &request->node);
-        client->spare_count++;
-    } else {
+    if (request->small && client->spare_count < CLIENT_SPARES)
+        client->spares[client->spare_count++] = request;
+    else
         free(request);
-    }
 }
 
 void request_free_spares(trib_client *client)
 {
-    list_each (trib_request, request, &client->spares, node)
-        free(request);
+    while (client->spare_count)
+        free(client->spares[--client->spare_count]);
 }
 
 static void conclude(trib_request *request, trib_status status)
@@ -149,7 +142,7 @@ trib_status trib_wait_for(trib_request *request, uint32_t timeout_ms)
     return collect(request, progress_deadline(timeout_ms));
 }
 
-trib_status trib_wait_all(trib_request *const *requests, size_t count, trib_status *statuses)
+PIPELINED trib_status trib_wait_all(trib_request *const *requests, size_t count, trib_status *statuses)
 {
     for (size_t i = 0; i < count; i++) {
         if (!requests || !requests[i] || requests[i]->client != requests[0]->client)

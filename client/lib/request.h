@@ -5,8 +5,11 @@
 
 #include "client/lib/client.h"
 
+/* For the functions that are called millions of times a second: inlines all that they call. */
+#define PIPELINED __attribute__((flatten))
+
 enum {
-    REQUEST_SMALL = 256 /* requests up to this size are kept for reuse */
+    REQUEST_SMALL = 192 /* requests up to this size are kept for reuse */
 };
 
 /* The first member of each kind of request. */

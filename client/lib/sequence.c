@@ -23,8 +23,8 @@ trib_status trib_seq_next(trib_space *space, const char *name, uint64_t count, u
     return space_ask(space, &question, pose_next(&question, name, count, first));
 }
 
-trib_status trib_iseq_next(trib_space *space, const char *name, uint64_t count, uint64_t *first,
-                           trib_request **request)
+PIPELINED trib_status trib_iseq_next(trib_space *space, const char *name, uint64_t count, uint64_t *first,
+                                     trib_request **request)
 {
     struct question question;
 

@@ -14,7 +14,7 @@ _Static_assert(TRIB_NAME_MAX == SPACE_NAME_MAX && TRIB_VALUE_MAX == SPACE_VALUE_
 struct question_request {
     trib_request request;
     trib_space *space;
-    void (*take)(void *output, const struct record *request, const struct record *answer);
+    void (*take)(void *output, enum request_code code, const struct record *answer);
     void *output;
     struct exchange exchange;
     uint8_t bytes[]; /* the name, then the data */
@@ -56,15 +56,9 @@ static const char *noun_of(enum request_code code)
     return code == REQUEST_PUBLISH ? "topic" : "sequence";
 }
 
-static void fail(trib_request *request, const struct record *record, const struct failure *failure)
+void space_take_word(void *output, enum request_code code, const struct record *answer)
 {
-    request_fail(request, (trib_status)failure->fault, "%s \"%.*s\": %s", noun_of(record->code),
-                 record->name_size, (const char *)record->name, failure->text);
-}
-
-void space_take_word(void *output, const struct record *request, const struct record *answer)
-{
-    (void)request;
+    (void)code;
     memcpy(output, &answer->words[0], sizeof answer->words[0]);
 }
 
@@ -74,29 +68,37 @@ static void finish(struct exchange *exchange, const struct record *answer, const
 
     own->space->pending--;
     if (failure) {
-        fail(&own->request, &exchange->request, failure);
+        request_fail(&own->request, (trib_status)failure->fault, "%s \"%.*s\": %s",
+                     noun_of(exchange->request.code), exchange->request.name_size, (const char *)own->bytes,
+                     failure->text);
         return;
     }
     if (own->output)
-        own->take(own->output, &exchange->request, answer);
+        own->take(own->output, exchange->request.code, answer);
     request_finish(&own->request);
 }
 
-static inline void submit(struct question_request *own, trib_space *space, const struct question *question)
+/* The name is kept for an error message. The rest is copied only if the request has to wait. */
+static void submit(struct question_request *own, trib_space *space, const struct question *question)
 {
     const struct record *record = &question->record;
+    struct record *kept = &own->exchange.request;
     uint8_t *data = record_copy(own->bytes, record->name, record->name_size);
 
-    record_copy(record_copy(data, record->data, record->data_size), question->more, question->more_size);
     own->space = space;
     own->take = question->take;
     own->output = question->output;
     own->exchange.finish = finish;
-    own->exchange.request = *record;
-    own->exchange.request.name = own->bytes;
-    own->exchange.request.data = data;
-    own->exchange.request.data_size += question->more_size;
+    kept->code = record->code;
+    kept->name_size = record->name_size;
     space->pending++;
+    if (!question->more_size && space_submit_now(&space->space, &own->exchange, record))
+        return;
+    *kept = *record;
+    kept->name = own->bytes;
+    kept->data = data;
+    kept->data_size += question->more_size;
+    record_copy(record_copy(data, record->data, record->data_size), question->more, question->more_size);
     space_submit(&space->space, &own->exchange);
 }
 

@@ -17,7 +17,7 @@ struct question {
     const void *more;
     size_t more_size;
     /* Puts the answer in `output`, which is not NULL. */
-    void (*take)(void *output, const struct record *request, const struct record *answer);
+    void (*take)(void *output, enum request_code code, const struct record *answer);
     void *output;
 };
 
@@ -27,7 +27,7 @@ trib_status space_start(trib_space *space, const struct question *question, trib
                         trib_request **request);
 
 /* A `take` for an answer that is one 64-bit word. */
-void space_take_word(void *output, const struct record *request, const struct record *answer);
+void space_take_word(void *output, enum request_code code, const struct record *answer);
 
 /* Checks a name and puts it in the record. `noun` says what it names. */
 trib_status space_name(struct record *record, const char *noun, const void *name, size_t size);

@@ -148,7 +148,8 @@ static trib_status enter(const trib_subscription *subscription, const trib_messa
 /* Taking a message may have earned the switch more credit, which must not wait for the next call. */
 static void join_queue(struct receiver *receiver, trib_subscription *subscription, trib_message *message)
 {
-    size_t unanswered = subscription->space->space.unanswered;
+    const struct list *asking = &subscription->inner->exchange.queue;
+    bool quiet = list_empty(asking);
 
     receiver->request.cancel = cancel;
     receiver->subscription = subscription;
@@ -156,7 +157,7 @@ static void join_queue(struct receiver *receiver, trib_subscription *subscriptio
     list_init(&receiver->queue);
     list_append(&subscription->receivers, &receiver->queue);
     hand_out(subscription);
-    if (subscription->space->space.unanswered != unanswered)
+    if (quiet && !list_empty(asking))
         progress_hand_over(receiver->request.client);
 }
 

@@ -315,7 +315,6 @@ static uint64_t renew(struct space_lane *lane, uint64_t now)
     lane->renewal.finish = renewed;
     lane->renewal.request.code = REQUEST_RENEW;
     list_append(lane->unsent.next, &lane->renewal.queue);
-    lane->space->unanswered++;
     return NEVER;
 }
 

@@ -12,12 +12,11 @@ static const char *home_name(const struct space *space)
     return space->session->dialer.reply.name;
 }
 
-static void fail_all(struct space *space, struct list *exchanges, const struct failure *failure)
+static void fail_all(struct list *exchanges, const struct failure *failure)
 {
     while (!list_empty(exchanges)) {
         struct exchange *exchange = container_of(list_pop(exchanges), struct exchange, queue);
 
-        space->unanswered--;
         exchange->finish(exchange, NULL, failure);
     }
 }
@@ -28,13 +27,11 @@ static bool is_rebuilt(const struct exchange *exchange)
     return exchange->request.code >= REQUEST_SUBSCRIBE;
 }
 
-static void drop_rebuilt(struct space *space, struct list *exchanges)
+static void drop_rebuilt(struct list *exchanges)
 {
     list_each (struct exchange, exchange, exchanges, queue) {
-        if (is_rebuilt(exchange)) {
+        if (is_rebuilt(exchange))
             list_remove(&exchange->queue);
-            space->unanswered--;
-        }
     }
 }
 
@@ -51,9 +48,9 @@ static void interrupt(struct rider *rider, const char *why)
         return;
     for (struct space_lane *lane = lanes; lane < lanes + space->opened.shards; lane++) {
         stream_close(&lane->pipe.stream);
-        drop_rebuilt(space, &lane->sent);
-        drop_rebuilt(space, &lane->unsent);
-        fail_all(space, &lane->sent, &failure);
+        drop_rebuilt(&lane->sent);
+        drop_rebuilt(&lane->unsent);
+        fail_all(&lane->sent, &failure);
         while (!list_empty(&lane->unsent))
             list_append(&space->unrouted, list_pop(&lane->unsent));
     }
@@ -113,7 +110,7 @@ static void take_reply(struct space_lane *lane, const struct record *reply)
     } else if ((reply->code == REPLY_ANSWER || reply->code & REPLY_GATED) && !list_empty(&lane->sent)) {
         struct exchange *exchange = container_of(list_pop(&lane->sent), struct exchange, queue);
 
-        space->unanswered--;
+        __builtin_prefetch(lane->sent.next->next);
         if ((reply->outcome & OUTCOME_MASK) <= OUTCOME_BUSY)
             exchange->finish(exchange, reply, NULL);
         else
@@ -151,7 +148,7 @@ static void tell(struct space *space, enum message_kind kind)
 static void give_up(struct space *space, const struct failure *failure)
 {
     space->trouble = *failure;
-    fail_all(space, &space->unrouted, failure);
+    fail_all(&space->unrouted, failure);
     locks_fail(space, failure);
     subscriptions_fail(space, failure);
 }
@@ -187,10 +184,8 @@ static void resume(struct space *space, const struct opened *opened)
         space->accepted_generation = opened->generation;
     locks_resume(space);
     subscriptions_resume(space);
-    while (!list_empty(&space->unrouted)) {
-        space->unanswered--;
+    while (!list_empty(&space->unrouted))
         space_submit(space, container_of(list_pop(&space->unrouted), struct exchange, queue));
-    }
 }
 
 static void ride(struct space *space, struct session *session)
@@ -272,18 +267,6 @@ void space_close(struct space *space)
     list_remove(&space->node);
 }
 
-struct space_lane *space_lane_of(struct space *space, const struct record *request)
-{
-    return &space->lanes[record_shard(request->name, request->name_size, space->opened.shards)];
-}
-
-static void enqueue(struct space *space, struct list *exchanges, struct exchange *exchange)
-{
-    list_init(&exchange->queue);
-    list_append(exchanges, &exchange->queue);
-    space->unanswered++;
-}
-
 static void refuse_as_lost(const struct space *space, struct exchange *exchange)
 {
     struct failure failure =
@@ -298,7 +281,7 @@ void space_submit_to(struct space_lane *lane, struct exchange *exchange)
     if (exchange->request.code <= REQUEST_LIST && space_lost(lane->space))
         refuse_as_lost(lane->space, exchange);
     else
-        enqueue(lane->space, &lane->unsent, exchange);
+        list_push(&lane->unsent, &exchange->queue);
 }
 
 /* A listing names its shard in a word, because it outlasts no change in their number. */
@@ -307,7 +290,7 @@ void space_submit(struct space *space, struct exchange *exchange)
     const struct record *request = &exchange->request;
 
     if (space->state != SPACE_OPEN)
-        enqueue(space, &space->unrouted, exchange);
+        list_push(&space->unrouted, &exchange->queue);
     else if (request->code == REQUEST_LIST)
         space_submit_to(&space->lanes[request->words[2] % space->opened.shards], exchange);
     else
@@ -345,9 +328,7 @@ uint64_t space_flush(struct space *space, uint64_t now)
     if (space->state != SPACE_OPEN)
         ask(space, now);
     uint64_t deadline = locks_flush(space, now);
-    for (unsigned shard = 0; space->lanes && shard < space->opened.shards; shard++) {
-        if (!list_empty(&space->lanes[shard].unsent))
-            send_unsent(&space->lanes[shard], now);
-    }
+    for (unsigned shard = 0; space->lanes && shard < space->opened.shards; shard++)
+        send_unsent(&space->lanes[shard], now);
     return deadline;
 }

@@ -56,7 +56,6 @@ struct space {
     uint64_t retry_at;
     struct list unrouted; /* requests that wait for it to open */
     struct space_lane *lanes;
-    size_t unanswered;
 
     struct list locks, timed_locks, subscriptions;
     struct id_table lock_ids, subscription_ids;
@@ -99,10 +98,30 @@ static inline bool space_lost(const struct space *space)
     return !space->opened.durable && space->accepted_generation != space->opened.generation;
 }
 
+/* Only while it is open. */
+static inline struct space_lane *space_lane_of(struct space *space, const struct record *request)
+{
+    return &space->lanes[record_shard(request->name, request->name_size, space->opened.shards)];
+}
+
+/* Submits a request about a key, a sequence or a message by writing it straight into its pipe, if nothing is
+ * in the way. Of the exchange's own `request` it then needs only the code. */
+static inline bool space_submit_now(struct space *space, struct exchange *exchange,
+                                    const struct record *request)
+{
+    if (space->state != SPACE_OPEN || request->code == REQUEST_LIST || space_lost(space))
+        return false;
+    struct space_lane *lane = space_lane_of(space, request);
+    if (!list_empty(&lane->unsent) || !pipe_has_room(&lane->pipe))
+        return false;
+    pipe_write(&lane->pipe, request);
+    list_push(&lane->sent, &exchange->queue);
+    return true;
+}
+
 /* Between the files of this folder. */
 struct session *homes_session(struct homes *homes, uint32_t ip, uint16_t udp_port);
 uint64_t space_flush(struct space *space, uint64_t now);
-struct space_lane *space_lane_of(struct space *space, const struct record *request);
 bool id_take(struct id_table *table, void *item, uint32_t *id);
 void id_give_back(struct id_table *table, uint32_t id);
 void *id_find(const struct id_table *table, uint64_t id);

@@ -64,20 +64,20 @@ static bool mark_volatile(struct link *link)
     return link_await(link, 0);
 }
 
-static bool store(const struct visit *visit, struct value value, uint64_t word)
+static bool store(const struct visit *visit, struct value *value, uint64_t word)
 {
     struct table *table = visit->table;
     uint64_t ttl_ms = visit->request->record.words[WORD_TTL];
 
-    if (value.size > SPACE_VALUE_MAX || ttl_ms > SPACE_TTL_MAX_MS ||
+    if (value->size > SPACE_VALUE_MAX || ttl_ms > SPACE_TTL_MAX_MS ||
         (!visit->entry && !table_owns(table, &visit->request->name)))
         return link_say(visit->link, OUTCOME_INVALID, 0);
     if (!table->config.durable && !table->atomics.marked)
         return mark_volatile(visit->link);
     if (ttl_ms)
-        value.expires = wall_time(table) + ttl_ms * MILLISECOND;
-    return key_store(table, visit->entry, &visit->request->name, &value) ? answer_changed(visit, word)
-                                                                         : link_short(visit->link);
+        value->expires = wall_time(table) + ttl_ms * MILLISECOND;
+    return key_store(table, visit->entry, &visit->request->name, value) ? answer_changed(visit, word)
+                                                                        : link_short(visit->link);
 }
 
 static bool compare_and_swap(const struct visit *visit)
@@ -90,7 +90,7 @@ static bool compare_and_swap(const struct visit *visit)
     bool equal = visit->key ? operand && visit->key->size == size &&
                                   memcmp(key_value(visit->key), record->data, size) == 0
                             : !operand;
-    return equal ? store(visit, (struct value){record->data + size, record->data_size - size, 0}, 0)
+    return equal ? store(visit, &(struct value){record->data + size, record->data_size - size, 0}, 0)
                  : answer_value(visit);
 }
 
@@ -130,7 +130,7 @@ static bool fetch_and_apply(const struct visit *visit)
     const struct record *record = &visit->request->record;
     uint64_t comparison = record->words[WORD_COMPARISON];
     bool conditional = record->code == REQUEST_CAADD || record->code == REQUEST_CASUB;
-    uint8_t buffer[DECIMAL_MAX];
+    uint8_t buffer[DECIMAL_BUFFER];
     int64_t old = 0;
 
     if (conditional && (comparison < COMPARE_EQ || comparison > COMPARE_LE))
@@ -143,7 +143,7 @@ static bool fetch_and_apply(const struct visit *visit)
     const uint8_t *text =
         decimal_write(buffer, (int64_t)combine(record->code, (uint64_t)old, record->words[WORD_OPERAND]));
     return store(visit,
-                 (struct value){text, buffer + DECIMAL_MAX - text, visit->key ? visit->key->expires : 0},
+                 &(struct value){text, buffer + DECIMAL_BUFFER - text, visit->key ? visit->key->expires : 0},
                  (uint64_t)old);
 }
 
@@ -157,7 +157,7 @@ bool atomics_serve(struct link *link, const struct request *request)
     case REQUEST_READ:
         return answer_value(&visit);
     case REQUEST_WRITE:
-        return store(&visit, (struct value){request->record.data, request->record.data_size, 0}, 0);
+        return store(&visit, &(struct value){request->record.data, request->record.data_size, 0}, 0);
     case REQUEST_DELETE:
         return erase(&visit);
     case REQUEST_CAS:
