@@ -43,7 +43,8 @@ static inline void batch_add(struct batch *batch, const struct wire_header *head
 /* The part of a header that acknowledges. The caller sends it, so nothing is owed afterwards. */
 static struct wire_header begin(struct path *path, uint8_t kind, uint8_t flags, uint64_t now)
 {
-    if (path->ack_at <= now)
+    /* One that only repeats the last is news just when that was lost, and is then as late as a timer's. */
+    if (path->ack_at <= now || path->ack_at == NEVER)
         flags |= WIRE_LATE_ACK;
     if (path->congested)
         flags |= WIRE_ECN_ECHO;

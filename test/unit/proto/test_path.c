@@ -218,6 +218,17 @@ START_TEST(a_lost_acknowledgement_resends_nothing)
 }
 END_TEST
 
+START_TEST(waiting_for_a_probe_does_not_count_as_round_trip)
+{
+    receiver.lose = 0x5555555555555555;
+    for (unsigned i = 0; i < 10; i++) {
+        offer(5);
+        finish();
+    }
+    ck_assert_uint_le(sender.path.congestion.round_trip, 2 * HOP);
+}
+END_TEST
+
 START_TEST(a_lost_tail_is_found_by_a_probe)
 {
     sender.lose = 1 << 4;
@@ -323,6 +334,7 @@ END_TEST
 START_TEST(numbers_wrap_under_loss)
 {
     sender.lose_every = 101;
+    receiver.lose_every = 7;
     offer(PIECES_MAX);
     finish();
 }
@@ -391,6 +403,7 @@ Suite *unit_suite(void)
     tcase_add_test(tests, a_gap_is_repaired_without_a_timer);
     tcase_add_test(tests, a_lost_repair_is_repaired);
     tcase_add_test(tests, a_lost_acknowledgement_resends_nothing);
+    tcase_add_test(tests, waiting_for_a_probe_does_not_count_as_round_trip);
     tcase_add_test(tests, a_lost_tail_is_found_by_a_probe);
     tcase_add_loop_test(tests, any_losses_among_the_first_datagrams_are_repaired, 0, 64);
     tcase_add_test(tests, reordered_datagrams_are_delivered_once);
