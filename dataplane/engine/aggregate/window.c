@@ -31,6 +31,8 @@ void aggregate_heard(struct stream *stream)
 {
     struct link *link = link_of(stream);
 
+    if (link != &link->lane->parent && stream->peer_mark > link->lane->start + link->cursor)
+        aggregate_blame(link); /* it confirms more results than it was sent */
     link->lane->newcomer |= !link->heard;
     link->heard = true;
     counter_set(&link->confirmed, stream->peer_mark);

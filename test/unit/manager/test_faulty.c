@@ -114,6 +114,7 @@ enum mistake {
     BEYOND_CREDIT,
     BEFORE_STABLE,
     SAME_OFFSET_AGAIN,
+    RESULTS_NEVER_SENT,
     MISTAKES
 };
 
@@ -129,6 +130,7 @@ static bool make_mistake(struct datagram *datagram)
     header->code |= mistake == NO_SUCH_OPERATOR ? 0xFF : mistake == NO_SUCH_TYPE ? 0x7F00 : 0;
     header->offset += mistake == BEYOND_CREDIT ? LIMIT_WINDOW_MAX : mistake == BEFORE_STABLE ? -3 : 0;
     header->offset -= mistake == SAME_OFFSET_AGAIN;
+    header->mark += mistake == RESULTS_NEVER_SENT ? 1000 : 0;
     return true;
 }
 
