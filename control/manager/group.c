@@ -129,7 +129,7 @@ void group_stuck(struct manager *manager, struct connection *connection, unsigne
 
 static struct failure explain(const struct group *group, const struct dispute *dispute)
 {
-    char first[FAILURE_TEXT_SIZE], second[CALL_TEXT_SIZE];
+    char first[FAILURE_TEXT_SIZE], second[FAILURE_TEXT_SIZE];
 
     if (!dispute->calls_differ) {
         const struct seat *seat =
@@ -138,6 +138,11 @@ static struct failure explain(const struct group *group, const struct dispute *d
         return failure_of(FAULT_MISMATCH, "%s sent data that is not valid", group_seat_text(first, seat));
     }
     unsigned low = dispute->child[0] > dispute->child[1], high = !low;
+    if (memcmp(dispute->descriptor[0], dispute->descriptor[1], CALL_DESCRIPTOR_SIZE) == 0)
+        return failure_of(FAULT_MISMATCH,
+                          "%s and %s sent data of different lengths or operators within one call",
+                          group_seat_text(first, &group->children[dispute->child[low]]),
+                          group_seat_text(second, &group->children[dispute->child[high]]));
     return failure_of(
         FAULT_MISMATCH, "rank %u called %s, but rank %u called %s",
         group->children[dispute->child[low]].lowest_rank, call_text(first, dispute->descriptor[low]),

@@ -153,6 +153,16 @@ START_TEST(bad_data_fails_its_group_and_names_the_rank)
 }
 END_TEST
 
+START_TEST(data_that_does_not_match_an_agreed_call_names_both_ranks)
+{
+    mistake = _i;
+    faulty->tamper = make_mistake;
+    rack_allreduce(partner);
+    rack_allreduce(faulty);
+    require_failure("rank 0 and rank 1 sent data of different lengths or operators within one call");
+}
+END_TEST
+
 static bool garble_message(struct datagram *datagram)
 {
     if (datagram->udp_port == DEFAULT_UDP_PORT && datagram->header.kind == WIRE_DATA) {
@@ -215,6 +225,7 @@ Suite *unit_suite(void)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, drops_are_counted_by_reason_and_do_no_harm, DEFAULT_UDP_PORT, DATA_PORT + 1);
     tcase_add_loop_test(tests, bad_data_fails_its_group_and_names_the_rank, 0, MISTAKES);
+    tcase_add_loop_test(tests, data_that_does_not_match_an_agreed_call_names_both_ranks, 0, TOO_LONG + 1);
     tcase_add_test(tests, a_message_that_cannot_be_read_ends_the_connection);
     tcase_add_test(tests, a_host_cannot_speak_as_a_switch);
     suite_add_tcase(suite, tests);
