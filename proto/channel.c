@@ -11,6 +11,7 @@ enum {
     CODE_MORE = 1, /* the message goes on in the next fragment */
     PINGS_PER_TIMEOUT = 8,
     PINGS_WHEN_WORRIED = 5,
+    OWED_MAX = 1024, /* fragments that a caller may leave unacknowledged and still be listened to */
 };
 
 /* A channel has no marks to tell, so a fragment's offset is also its sequence number. */
@@ -172,6 +173,12 @@ void channel_receive(struct channel *channel, const struct incoming *datagram, u
 
     if (kind == WIRE_RESET || kind == WIRE_BYE) {
         channel->state = kind == WIRE_RESET ? CHANNEL_RESET : CHANNEL_CLOSED;
+        return;
+    }
+    /* Answers must not pile up for a caller that takes none. The calling end always listens, so the two
+     * cannot wait for each other. */
+    if (kind == WIRE_DATA && !channel->ping_every && channel->queued - channel->freed > OWED_MAX) {
+        counter_add(&channel->path.config.drops[WIRE_DROP_WINDOW], 1);
         return;
     }
     path_receive(&channel->path, datagram, 1, now);

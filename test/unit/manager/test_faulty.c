@@ -216,6 +216,41 @@ START_TEST(a_host_cannot_speak_as_a_switch)
 }
 END_TEST
 
+static uint16_t frozen_ack;
+
+static bool acknowledge_nothing(struct datagram *datagram)
+{
+    if (datagram->udp_port == DEFAULT_UDP_PORT)
+        datagram->header.ack = frozen_ack;
+    return true;
+}
+
+START_TEST(answers_that_a_host_does_not_take_do_not_pile_up)
+{
+    const struct channel *channel =
+        &rack.manager->slots[faulty->session.channel.path.config.peer_slot]->channel;
+    const unsigned asked = 5000;
+
+    frozen_ack = faulty->session.channel.path.expected;
+    faulty->tamper = acknowledge_nothing;
+    for (uint32_t ticket = 100; ticket < 100 + asked; ticket++) {
+        struct message message = offer(ticket);
+
+        channel_send(&faulty->session.channel, &message);
+        message = (struct message){.kind = MESSAGE_WITHDRAW,
+                                   .verdict = {.id.ticket = ticket, .failure.fault = FAULT_RANK_LEFT}};
+        channel_send(&faulty->session.channel, &message);
+    }
+    rack_run(SECOND);
+    ck_assert_uint_lt(channel->queued - channel->freed, asked / 2);
+
+    faulty->tamper = NULL;
+    rack_run(5 * SECOND);
+    ck_assert(channel_drained(channel) && channel->queued >= asked);
+    require_working(rack.clients);
+}
+END_TEST
+
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("faulty");
@@ -228,6 +263,7 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, data_that_does_not_match_an_agreed_call_names_both_ranks, 0, TOO_LONG + 1);
     tcase_add_test(tests, a_message_that_cannot_be_read_ends_the_connection);
     tcase_add_test(tests, a_host_cannot_speak_as_a_switch);
+    tcase_add_test(tests, answers_that_a_host_does_not_take_do_not_pile_up);
     suite_add_tcase(suite, tests);
     return suite;
 }
