@@ -3,6 +3,11 @@
 
 #include <stdlib.h>
 
+enum {
+    /* So that one process cannot take all of MANAGER_CLAIMS_MAX. */
+    HOST_CLAIMS_MAX = LIMIT_RANKS
+};
+
 static bool same_id(struct offer_id a, struct offer_id b)
 {
     return a.leaf == b.leaf && a.ticket == b.ticket;
@@ -74,6 +79,17 @@ static struct claim *create(struct manager *manager, struct connection *connecti
     return claim;
 }
 
+static bool has_room(const struct connection *connection)
+{
+    unsigned count = 0;
+
+    if (connection->kind != CONNECTION_HOST)
+        return true;
+    list_each (struct claim, claim, &connection->claims, in_connection)
+        count++;
+    return count < HOST_CLAIMS_MAX;
+}
+
 /* A host speaks for one rank of its own tenant, and knows nothing of the fabric. */
 static bool vouch(const struct manager *manager, const struct connection *host, struct offer *offer)
 {
@@ -100,13 +116,14 @@ void claim_offer(struct manager *manager, struct connection *connection, const s
         return;
     }
     struct claim *claim = find(connection, offer.id);
-    if (!claim)
+    bool room = claim || has_room(connection);
+    if (!claim && room)
         claim = create(manager, connection, &offer);
     if (!claim) {
-        struct failure refusal =
-            failure_of(FAULT_REFUSED,
-                       "switch %s has reached its limit of %d ranks and leaves waiting for groups to form",
-                       manager->config.name, MANAGER_CLAIMS_MAX);
+        struct failure refusal = failure_of(
+            FAULT_REFUSED, "switch %s has reached its limit of %d ranks %s waiting for groups to form",
+            manager->config.name, room ? MANAGER_CLAIMS_MAX : HOST_CLAIMS_MAX,
+            room ? "and leaves" : "of one process");
 
         send_rejection(connection, offer.id, 0, &refusal);
         return;

@@ -216,6 +216,26 @@ START_TEST(a_host_cannot_speak_as_a_switch)
 }
 END_TEST
 
+START_TEST(one_host_cannot_take_every_place_for_waiting_ranks)
+{
+    static struct membership extra = {.key.name = "extra", .size = 1, .nonce = 99}, other;
+
+    other = extra;
+    for (uint32_t ticket = 100; ticket < 100 + LIMIT_RANKS; ticket++) {
+        struct message message = offer(ticket);
+
+        channel_send(&faulty->session.channel, &message);
+    }
+    session_join(&faulty->session, &extra, rack.now);
+    session_join(&partner->session, &other, rack.now);
+    rack_run(100 * MILLISECOND);
+    ck_assert_str_eq(
+        extra.failure.text,
+        "switch leaf0 has reached its limit of 4096 ranks of one process waiting for groups to form");
+    ck_assert_int_eq(other.state, MEMBERSHIP_SEALED);
+}
+END_TEST
+
 static uint16_t frozen_ack;
 
 static bool acknowledge_nothing(struct datagram *datagram)
@@ -263,6 +283,7 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, data_that_does_not_match_an_agreed_call_names_both_ranks, 0, TOO_LONG + 1);
     tcase_add_test(tests, a_message_that_cannot_be_read_ends_the_connection);
     tcase_add_test(tests, a_host_cannot_speak_as_a_switch);
+    tcase_add_test(tests, one_host_cannot_take_every_place_for_waiting_ranks);
     tcase_add_test(tests, answers_that_a_host_does_not_take_do_not_pile_up);
     suite_add_tcase(suite, tests);
     return suite;
