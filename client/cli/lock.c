@@ -63,8 +63,9 @@ static int acquire(trib_client *client, trib_space *space, const struct options 
     if (status != TRIB_OK)
         return exit_status_for(status);
     while ((status = trib_test(request)) == TRIB_PENDING) {
-        int number = await_signal(signals, trib_client_fd(client), -1).signal;
+        trib_flush(client);
 
+        int number = await_signal(signals, trib_client_fd(client), -1).signal;
         if (number)
             return EXIT_SIGNALLED + number;
     }

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -86,7 +87,7 @@ static const char *parse_ttl(const char *text, void *field)
 
     if (ms < 1 || ms > 1e12)
         return "a number of seconds from 0.001 to 1000000000";
-    *(uint64_t *)field = (uint64_t)ms;
+    *(uint64_t *)field = (uint64_t)llround(ms);
     return NULL;
 }
 

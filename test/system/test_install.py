@@ -58,6 +58,20 @@ def test_example_in_the_manual(prefix, tmp_path, compiler):
     assert run(f"tribd --local -- {MPIRUN} -n 2 {tmp_path}/sum").stdout == "2 ranks, sum 2\n" * 2
 
 
+def test_coordination_examples(prefix, tmp_path):
+    manual = (ROOT / "docs/coordination.md").read_text()
+    (tmp_path / "manual.c").write_text(re.search(r"```c\n(.*?)```", manual, re.S)[1])
+    flags = f"-Wall -Wextra -Werror -pthread $(pkg-config --cflags --libs trib) -Wl,-rpath,{prefix}/lib"
+    run(
+        f"cd {tmp_path}; cc manual.c -o manual {flags}; cc {ROOT}/examples/replicated_kv.c -o kv {flags}",
+        env={"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")},
+    )
+    assert run(f"tribd --local -- {tmp_path}/manual").stdout == "99\n"
+    assert run(f"tribd --local -- {tmp_path}/kv topic", stdin="set a b c\nget a\n").stdout == "ok\nb c\n"
+    command, output = re.search(r"```console\n\$ (.*?\n)(.*?)```", manual, re.S).groups()
+    assert run(command).stdout == output
+
+
 @pytest.mark.parametrize("compiler", ["cc -std=c99 -x c", "c++ -std=c++11 -x c++"])
 def test_initialisers_compile_without_warnings(prefix, compiler):
     structs = re.findall(r"#define (TRIB_\w+)_INIT", (prefix / "include/trib.h").read_text())

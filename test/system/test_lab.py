@@ -222,6 +222,7 @@ def test_a_lab_ends_when_sigterm_and_the_end_of_its_command_come_together():
         wait_for(lambda: child(process.pid)[1][0] == "S", "the supervisor to wait")
         supervisor = int(child(process.pid)[0])
         os.kill(supervisor, signal.SIGSTOP)
+        wait_for(lambda: child(process.pid)[1][0] == "T", "the supervisor to stop")
         print(file=process.stdin, flush=True)
         wait_for(lambda: child(supervisor)[1][0] == "Z", "the command to end")
         os.kill(supervisor, signal.SIGTERM)
