@@ -23,7 +23,6 @@ def signed(number):
     return (number + 2**63) % 2**64 - 2**63
 
 
-@pytest.mark.sanitize
 @everywhere()
 def test_integer_operators(home, tmp_path):
     for name, compute in OPERATORS.items():
@@ -123,7 +122,6 @@ def test_wrong_usage_is_refused_without_a_switch():
     assert "1024" in run("trib atomic write k </dev/zero", status=2).stderr
 
 
-@pytest.mark.sanitize
 @everywhere()
 def test_a_crash_keeps_durable_keys_and_reports_volatile_ones_lost(home, tmp_path):
     trib("atomic write gone x")

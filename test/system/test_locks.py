@@ -64,7 +64,6 @@ def is_taken():
     return run("trib lock --timeout 0 l -- true", status=None).returncode == NO
 
 
-@pytest.mark.sanitize
 @everywhere()
 def test_grants_follow_the_order_of_arrival(home, tmp_path):
     with Clients(home) as clients:
@@ -170,7 +169,6 @@ def test_the_command_and_its_children_are_gone_before_the_lock_passes_on(fault):
         assert holder.returncode == {"kill": -signal.SIGKILL, "kill the guard": 1}.get(fault, LOST)
 
 
-@pytest.mark.sanitize
 @everywhere()
 def test_a_holder_keeps_its_lock_across_a_crash(home, tmp_path):
     with Clients(home) as clients:

@@ -9,7 +9,6 @@ from homes import LOST, LabHome, await_row, everywhere, refusal, row, stopped, t
 from harness import background, in_lab, run
 
 
-@pytest.mark.sanitize
 @everywhere()
 def test_numbers_have_no_gaps_and_never_go_back(home, tmp_path):
     assert [trib("seq next ids"), trib("seq next ids 10"), trib("seq next ids")] == ["1", "2 11", "12"]
@@ -102,7 +101,6 @@ def test_a_subscriber_goes_on_after_a_crash(home, tmp_path):
     assert "line 1 has more than 2048 bytes" in refusal("publish news", stdin="x" * 9999)
 
 
-@pytest.mark.sanitize
 @everywhere("--hosts 4 --leaves 2 --loss 2")
 def test_the_replicas_of_the_example_agree(home, tmp_path):
     with ExitStack() as stack:

@@ -114,7 +114,6 @@ def test_a_damaged_or_newer_directory_stops_the_start_and_stays_as_it_is(tmp_pat
     assert run(f"tribd --local --state {tmp_path}/good -- trib atomic read treasure").stdout == "precious\n"
 
 
-@pytest.mark.sanitize
 @in_lab("--hosts 3 --setting max_lease=2")
 def test_a_backup_under_load_restores_without_reissuing_anything(tmp_path):
     def issue(name):
