@@ -156,8 +156,9 @@ def test_an_outcome_that_a_crash_hid_is_called_unknown(home, tmp_path):
 SPACES = 'spaces=({name="far"; home="10.77.255.2";}, {name="fast"; durable=false; home="10.77.255.101";})'
 
 
-@in_lab(f"--hosts 4 --leaves 2 --tenant a --tenant default --setting '{SPACES}'".replace("{", "{{").replace("}", "}}"))
-def test_every_rack_reaches_each_space_at_its_one_home():
+@pytest.mark.parametrize("spaces", [SPACES], ids=["three homes"])
+@in_lab("--hosts 4 --leaves 2 --tenant a --tenant default --setting '{spaces}'")
+def test_every_rack_reaches_each_space_at_its_one_home(spaces):
     homes = {"default": "leaf0", "far": "leaf1", "fast": "spine0"}
     for space, home in homes.items():
         counted = run(f"trib-lab each -- trib atomic faa n 1 --space {space}").stdout
