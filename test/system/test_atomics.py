@@ -23,7 +23,6 @@ def signed(number):
     return (number + 2**63) % 2**64 - 2**63
 
 
-@pytest.mark.sanitize
 @everywhere()
 def test_integer_operators(home, tmp_path):
     for name, compute in OPERATORS.items():
@@ -123,7 +122,6 @@ def test_wrong_usage_is_refused_without_a_switch():
     assert "1024" in run("trib atomic write k </dev/zero", status=2).stderr
 
 
-@pytest.mark.sanitize
 @everywhere()
 def test_a_crash_keeps_durable_keys_and_reports_volatile_ones_lost(home, tmp_path):
     trib("atomic write gone x")
@@ -158,8 +156,9 @@ def test_an_outcome_that_a_crash_hid_is_called_unknown(home, tmp_path):
 SPACES = 'spaces=({name="far"; home="10.77.255.2";}, {name="fast"; durable=false; home="10.77.255.101";})'
 
 
-@in_lab(f"--hosts 4 --leaves 2 --tenant a --tenant default --setting '{SPACES}'".replace("{", "{{").replace("}", "}}"))
-def test_every_rack_reaches_each_space_at_its_one_home():
+@pytest.mark.parametrize("spaces", [SPACES], ids=["three homes"])
+@in_lab("--hosts 4 --leaves 2 --tenant a --tenant default --setting '{spaces}'")
+def test_every_rack_reaches_each_space_at_its_one_home(spaces):
     homes = {"default": "leaf0", "far": "leaf1", "fast": "spine0"}
     for space, home in homes.items():
         counted = run(f"trib-lab each -- trib atomic faa n 1 --space {space}").stdout
