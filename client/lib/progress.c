@@ -101,6 +101,8 @@ static void drive(trib_client *client, bool (*done)(const void *), const void *s
     struct progress *progress = &client->progress;
     uint64_t now = progress_now(), busy_at = now;
 
+    /* A call that reads nothing must not keep the background thread away. */
+    bool serves = !done(subject);
     progress->driven = true;
     if (progress->background == BACKGROUND_SERVING)
         rouse_background(progress);
@@ -110,7 +112,7 @@ static void drive(trib_client *client, bool (*done)(const void *), const void *s
         else if (now < deadline && !done(subject))
             pause_driver(client, now - busy_at > YIELD_FOR, deadline);
     }
-    progress->calls++;
+    progress->calls += serves;
     progress->driven = false;
     if (progress->followers)
         pthread_cond_broadcast(&progress->changed);

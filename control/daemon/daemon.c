@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static sigset_t handled_signals(void)
 {
@@ -144,10 +146,32 @@ static bool create_manager(struct daemon *daemon)
                                         "out of memory for the connections; lower max_connections");
 }
 
+/* From Linux 6.12 a thread that asks for a short time slice gets its turn sooner when it wakes beside a
+ * busy one. It takes no privilege, and older kernels ignore it. The store's thread inherits it. */
+static void ask_for_short_slices(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {
+        .size = sizeof attributes,
+        .policy = SCHED_OTHER,
+        .nice = getpriority(PRIO_PROCESS, 0),
+        .runtime_ns = 100 * MICROSECOND,
+    };
+
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 static bool start_parts(struct daemon *daemon)
 {
     struct dataplane_error error = {.port = -1};
 
+    ask_for_short_slices();
     daemon->dataplane = dataplane_create(&daemon->dataplane_config, &error);
     if (!daemon->dataplane)
         return dataplane_failed(daemon->conf, &error);

@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -174,30 +172,8 @@ void loop_destroy(struct loop *loop)
     free(loop);
 }
 
-/* From Linux 6.12 a thread that asks for a short time slice gets its turn sooner when it wakes beside a
- * busy one. It takes no privilege, and older kernels ignore it. */
-static void ask_for_short_slices(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime_ns, deadline_ns, period_ns;
-    } attributes = {
-        .size = sizeof attributes,
-        .policy = SCHED_OTHER,
-        .nice = getpriority(PRIO_PROCESS, 0),
-        .runtime_ns = 100 * MICROSECOND,
-    };
-
-    if (sched_getscheduler(0) == SCHED_OTHER)
-        syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
 bool loop_run(struct loop *loop)
 {
-    ask_for_short_slices();
     on_work(-1, EV_TIMEOUT, loop);
     return event_base_dispatch(loop->base) == 0;
 }

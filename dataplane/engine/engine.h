@@ -49,6 +49,7 @@ struct instance {
     unsigned demand, peak, asked;
     uint64_t progress, watched_progress; /* the engine raises `progress` whenever cells come free */
     unsigned quiet_ticks;
+    unsigned doubt_ticks; /* until a doubt becomes a fault; 0 without one */
     unsigned news;
     bool closed;
 };
@@ -100,6 +101,9 @@ void instance_promise(struct instance *instance, unsigned promised);
 
 /* Tells the control thread that the instance cannot go on. The engine has recorded why. */
 void instance_fault(struct instance *instance);
+
+/* The same after a second, in which another lane of the group may give a better reason. */
+void instance_doubt(struct instance *instance);
 
 /* Only for a cell that was promised. */
 static inline struct cell *instance_take_cell(struct instance *instance)

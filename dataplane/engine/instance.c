@@ -24,6 +24,12 @@ void instance_fault(struct instance *instance)
     report(instance);
 }
 
+void instance_doubt(struct instance *instance)
+{
+    instance->doubt_ticks = STALLED_TICKS;
+    list_append(&instance->host->watched, &instance->watched);
+}
+
 /* In powers of two, so that a growing demand costs few messages. */
 static void ask_for(struct instance *instance, unsigned demand)
 {
@@ -105,6 +111,11 @@ static void watch(struct instance *instance)
 {
     bool in_debt = instance->held > instance->limit;
 
+    if (instance->doubt_ticks) {
+        if (--instance->doubt_ticks == 0)
+            instance_fault(instance);
+        return;
+    }
     ask_for(instance, instance->peak);
     instance->peak = instance->demand;
     instance->quiet_ticks =

@@ -25,7 +25,7 @@ planted_faults = [
     ['fold-in-order-of-arrival', 'weather', 'dataplane/engine/aggregate/fold.c', 's/!reducer->any_order/false/'],
     ['answer-before-commit', 'havoc', 'dataplane/engine/space/link.c', 's/PIPE_SLOTS] = link->gate;/PIPE_SLOTS] = 0;/'],
     ['failed-commit-not-undone', 'havoc', 'dataplane/engine/atomics/key.c', 's/if (!committed)$/if (false)/'],
-    ['no-ceiling', 'havoc', 'dataplane/engine/sequencer/sequence.c', 's/.number = ceiling/.number = number/'],
+    ['number-before-its-ceiling', 'havoc', 'dataplane/engine/sequencer/sequence.c', 's/target > sequence->safe/false/'],
     ['no-grace-after-crash', 'havoc', 'dataplane/engine/locks/charter.c', 's/if (locks->stored_lease_ms)$/if (false)/'],
     ['lease-too-short', 'havoc', 'dataplane/engine/locks/lease.c', 's/lease_ms . MILLISECOND/lease_ms * MICROSECOND * 500/'],
     ['readers-pass-a-writer', 'spaces', 'dataplane/engine/locks/queue.c', 's/shared && ahead->shared/shared/'],

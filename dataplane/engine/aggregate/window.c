@@ -137,8 +137,10 @@ static void settle(struct instance *instance)
     lane->folded = end_of_state(lane, lane->folded, SLOT_PARTIAL);
     lane->answered = end_of_state(lane, lane->answered, SLOT_RESULT);
     /* Calls that disagree always meet in the first lane, which has the descriptors to say how. */
-    if (lane->first_lane && lane->disputed == lane->folded && !lane->faulted)
-        raise_fault(lane);
+    if (lane->disputed == lane->folded && !lane->faulted) {
+        lane->faulted = true;
+        (lane->first_lane ? instance_fault : instance_doubt)(instance);
+    }
 
     lane->confirmed = least(lane, mark_of, lane->confirmed, &lane->least_confirmed);
     lane->wanted = least(lane, credit_of, lane->wanted, &lane->least_wanted);

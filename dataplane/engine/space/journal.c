@@ -38,6 +38,7 @@ struct change *journal_add(struct journal *journal, const struct stored *stored,
                 stored->value_size);
     *(batch->last ? &batch->last->next : &batch->first) = change;
     batch->last = change;
+    batch->count++;
     return change;
 }
 
@@ -49,6 +50,6 @@ void batch_clear(struct batch *batch, struct heap *heap)
     }
     batch->first = batch->last = NULL;
     batch->pages = NULL;
-    batch->page_count = 0;
+    batch->count = batch->page_count = 0;
     batch->grows = false;
 }

@@ -39,6 +39,7 @@ struct batch {
     struct table *table;
     const char *tenant, *space;
     struct change *first, *last;
+    unsigned count;
     bool grows; /* it may need more of the disk than it frees */
 
     struct batch *next; /* these two are the store's */

@@ -5,8 +5,10 @@
 
 /* After the pool has refused, requests that need memory fail for this long before it is asked again. */
 #define REFUSAL_LASTS (20 * MILLISECOND)
+#define GATHER_MAX MILLISECOND
 
 enum {
+    GATHER_SHARE = 2, /* of the last commit's duration */
     SPARE_MIN = 4,
     SPARE_MAX = 128,
     SPARE_SHARE = 8, /* of the pages held, so that a growing table asks less and less often */
@@ -38,8 +40,13 @@ static const struct keeper *keeper_of(uint8_t kind)
 void table_init(struct table *table, const struct table_config *config)
 {
     *table = (struct table){.config = *config, .now = config->started_at, .journal.open = 1};
-    struct list *lists[] = {&table->woken, &table->timed,   &table->links,
-                            &table->ready, &table->stalled, &table->finished, &table->sequencer.remembering};
+    struct list *lists[] = {&table->woken,
+                            &table->timed,
+                            &table->links,
+                            &table->ready,
+                            &table->stalled,
+                            &table->finished,
+                            &table->sequencer.remembering};
 
     for (size_t i = 0; i < sizeof lists / sizeof(struct list *); i++)
         list_init(lists[i]);
@@ -77,12 +84,33 @@ static void settle_batch(struct table *table, uint64_t number, bool committed)
     batch_clear(batch, &table->heap);
 }
 
+/* Clients that are about to be answered tend to ask again at once. If the next commit left without them, they
+ * and the others would take turns for ever, and each would wait for two commits. */
+static void plan_gathering(struct table *table)
+{
+    const struct batch *batches = table->journal.batches;
+
+    table->gather_count = batches[0].count + batches[1].count;
+    table->gather_until = table->now + min_u64((table->now - table->committed_at) / GATHER_SHARE, GATHER_MAX);
+}
+
+static uint64_t commit_deadline(struct table *table)
+{
+    struct journal *journal = &table->journal;
+    const struct batch *batch = journal_batch(journal, journal->open);
+
+    if (!batch->first || journal->settled + 1 != journal->open)
+        return NEVER;
+    return batch->count >= table->gather_count || !list_empty(&table->stalled) ? 0 : table->gather_until;
+}
+
 /* The open batch was built on the failed one, so it is undone too. */
 static void settle(struct table *table, enum outcome outcome)
 {
     struct journal *journal = &table->journal;
     uint64_t number = ++journal->settled;
 
+    plan_gathering(table);
     journal->crowded = false;
     if (outcome != OUTCOME_OK) {
         journal->settled = journal->open++;
@@ -133,11 +161,12 @@ static bool commit(struct table *table)
     struct journal *journal = &table->journal;
     struct batch *batch = journal_batch(journal, journal->open);
 
-    if (!batch->first || journal->settled + 1 != journal->open)
+    if (table->now < commit_deadline(table))
         return true;
     if (!post(table, (struct mail){.kind = MAIL_COMMIT, .subject = table, .cells = batch}))
         return false;
     journal->open++;
+    table->committed_at = table->now;
     return true;
 }
 
@@ -211,8 +240,8 @@ static void run(struct table *table)
 
     bool posted = commit(table) && give_back(table) && restock(table, served);
     table->timer_at = min_u64(locks_deadline(table), atomics_deadline(table));
-    if (!posted)
-        table->timer_at = min_u64(table->timer_at, table->now + HOST_RETRY_POST);
+    table->timer_at =
+        min_u64(table->timer_at, posted ? commit_deadline(table) : table->now + HOST_RETRY_POST);
 }
 
 static void run_timers(struct host *host, uint64_t now)

@@ -39,6 +39,8 @@ struct table {
     bool asking;
     uint64_t refused_until;
     struct journal journal;
+    uint64_t committed_at, gather_until;
+    unsigned gather_count;
 
     struct atomics atomics;
     struct sequencer sequencer;

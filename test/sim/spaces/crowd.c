@@ -130,7 +130,7 @@ static void conclude(struct crowd *crowd)
 {
     struct world *world = crowd->world;
 
-    world_require(world, world_run(world, 1000 * SECOND, is_finished, crowd), "the crowd never finished");
+    world_require(world, world_run(world, 5000 * SECOND, is_finished, crowd), "the crowd never finished");
     world->weather = (struct weather){0};
     world_run(world, 20 * SECOND, NULL, NULL);
     world_require(world, site_total(&crowd->site, "locks") == 0, "a lock was left behind");

@@ -204,6 +204,8 @@ static void notify(struct space_lock *lock, enum lock_news news, const struct fa
         strand->granted_at = world->now;
         strand->believed_until = lock_valid_until(lock);
         strand->resume_at = world->now + world_scale(world, 0, strand->person->crowd->longest_think);
+        if (!strand->person->crowd->calm && world_chance(world, 0.2))
+            strand->resume_at += world_between(world, 0, 2 * lock->space->opened.lease_ms * MILLISECOND);
     } else if (news == LOCK_LOST) {
         world_require(world, !strand->person->crowd->calm, "lock %s was lost", strand->name);
         end_belief(strand, min_u64(world->now, strand->believed_until));

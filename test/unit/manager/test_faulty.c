@@ -163,6 +163,28 @@ START_TEST(data_that_does_not_match_an_agreed_call_names_both_ranks)
 }
 END_TEST
 
+static bool shorten_on_second_lane(struct datagram *datagram)
+{
+    const struct wire_header *header = &datagram->header;
+
+    if (datagram->udp_port == faulty->membership.member.lanes[1].stream.path->config.peer.udp_port &&
+        header->kind == WIRE_DATA && header->offset == 2) {
+        datagram->length -= 4;
+        faulty->tamper = NULL;
+    }
+    return true;
+}
+
+START_TEST(data_that_differs_only_on_a_later_lane_fails_the_group_too)
+{
+    faulty->tamper = shorten_on_second_lane;
+    rack_allreduce(partner);
+    rack_allreduce(faulty);
+    rack_run(SECOND);
+    require_failure("rank 0 and rank 1 sent data of different lengths or operators within one call");
+}
+END_TEST
+
 static bool garble_message(struct datagram *datagram)
 {
     if (datagram->udp_port == DEFAULT_UDP_PORT && datagram->header.kind == WIRE_DATA) {
@@ -281,6 +303,7 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, drops_are_counted_by_reason_and_do_no_harm, DEFAULT_UDP_PORT, DATA_PORT + 1);
     tcase_add_loop_test(tests, bad_data_fails_its_group_and_names_the_rank, 0, MISTAKES);
     tcase_add_loop_test(tests, data_that_does_not_match_an_agreed_call_names_both_ranks, 0, TOO_LONG + 1);
+    tcase_add_test(tests, data_that_differs_only_on_a_later_lane_fails_the_group_too);
     tcase_add_test(tests, a_message_that_cannot_be_read_ends_the_connection);
     tcase_add_test(tests, a_host_cannot_speak_as_a_switch);
     tcase_add_test(tests, one_host_cannot_take_every_place_for_waiting_ranks);

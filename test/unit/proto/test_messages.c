@@ -40,6 +40,9 @@ static const struct message messages[] = {
     {.kind = MESSAGE_END, .end = {1, 2, {FAULT_RANK_DIED, "rank 3 died"}}},
     {.kind = MESSAGE_ROUTES, .routes = {{1, {2}}, {1440, 3, 4}, 5}},
     {.kind = MESSAGE_BELOW, .below = 6},
+    {.kind = MESSAGE_OPEN, .opening = {1, "space", 2}},
+    {.kind = MESSAGE_OPENED, .opened = {1, {FAULT_FULL, "is full"}, 2, 3, 4, 5, 6, 1, 1, 7}},
+    {.kind = MESSAGE_CLOSE, .opening = {.ticket = 1}},
 };
 
 static const struct handshake handshakes[] = {
