@@ -141,10 +141,14 @@ static void take_seal(struct session *session, const struct seal *seal)
         paths[lane] = session_path(session, seal_shard(seal, lane), seal->layout.lanes);
         if (!paths[lane]) {
             membership->member.trouble = failure_of(FAULT_SYSTEM, "ran out of memory");
-            return;
+            break;
         }
     }
-    member_start(&membership->member, seal, paths);
+    if (!membership->member.trouble.fault)
+        member_start(&membership->member, seal, paths);
+    /* At once, because a member that could not start must not be given operations. */
+    if (membership->member.trouble.fault)
+        membership_review(session, membership);
 }
 
 static void take_rejection(struct session *session, const struct verdict *verdict)

@@ -3,3 +3,6 @@ foreach name, helpers : {'plan': [], 'pool': [], 'accept': ['rack.c'], 'faulty':
          executable('test_' + name, 'test_' + name + '.c', helpers, dependencies: [unit_dep, manager_dep]),
          suite: 'unit', timeout: 120)
 endforeach
+test('manager-shortage',
+     executable('test_shortage', 'test_shortage.c', 'rack.c', dependencies: [unit_dep, manager_dep],
+                link_args: '-Wl,--wrap=calloc'), suite: 'unit', timeout: 120)
