@@ -7,3 +7,6 @@ foreach name, helpers : {'offload': [], 'bridge': [], 'steer': [], 'worker': ['h
          executable('test_' + name, 'test_' + name + '.c', helpers, dependencies: rig_dep),
          suite: 'unit', timeout: 120)
 endforeach
+
+test('table-memory', executable('test-table-memory', 'test_table_memory.c', dependencies: [unit_dep, engine_dep]),
+     suite: 'unit')
