@@ -90,7 +90,8 @@ struct path {
     struct list awake, timed;
 
     uint64_t next_packet, next_sequence, unacknowledged;
-    uint64_t peer_saw; /* one past the newest of our packets known to have arrived */
+    uint64_t disturbed_end; /* every flight from here on is FLIGHT_SENT */
+    uint64_t peer_saw;      /* one past the newest of our packets known to have arrived */
     unsigned in_flight, lost;
     bool window_used;
     struct congestion congestion;

@@ -60,6 +60,8 @@ static void read_report(struct path *path, const struct incoming *in, struct pro
             path->lost++;
             congestion_loss(&path->congestion, packet, path->next_packet);
         }
+        if (flight->state != FLIGHT_SENT)
+            path->disturbed_end = path->unacknowledged + i + 1;
     }
 }
 
@@ -74,6 +76,12 @@ static void read_acknowledgement(struct path *path, const struct wire_header *he
     if (ack > path->unacknowledged) {
         path->stuck = 0;
         path->probes = 0;
+    }
+    /* Where no report has singled any out, they are all simply in flight. */
+    if (path->unacknowledged < ack && path->unacknowledged >= path->disturbed_end) {
+        progress = (struct progress){ack - path->unacknowledged, path_flight(path, ack - 1)};
+        path->in_flight -= progress.count;
+        path->unacknowledged = ack;
     }
     while (path->unacknowledged < ack)
         note_arrival(path, path_flight(path, path->unacknowledged++), &progress);

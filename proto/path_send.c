@@ -7,37 +7,34 @@ enum {
     PROBE_DOUBLINGS_MAX = 8
 };
 
-/* Gathers datagrams for as long as they can leave in one send. */
+/* Gathers datagrams, so that they can leave in few sends. */
 struct batch {
     struct path *path;
     unsigned count;
     struct outgoing datagrams[LIMIT_BURST];
 };
 
+/* How many from the first on make one burst. */
+static unsigned burst_length(const struct outgoing *datagrams, unsigned count)
+{
+    unsigned full = datagrams->length, length = 1;
+
+    count = min_u64(count, LIMIT_BURST_BYTES / (WIRE_HEADER_SIZE + full));
+    while (length < count && datagrams[length].length == full)
+        length++;
+    return length + (length < count && datagrams[length].length < full);
+}
+
 static void batch_send(struct batch *batch)
 {
     const struct path_config *config = &batch->path->config;
 
-    if (batch->count)
-        config->outlet->send(config->outlet, &config->peer, batch->datagrams, batch->count);
+    for (unsigned sent = 0, length; sent < batch->count; sent += length) {
+        length = burst_length(&batch->datagrams[sent], batch->count - sent);
+        config->outlet->send(config->outlet, &config->peer, &batch->datagrams[sent], length);
+    }
     counter_add(&batch->path->sent, batch->count);
     batch->count = 0;
-}
-
-static inline void batch_add(struct batch *batch, const struct wire_header *header, const void *payload,
-                             uint16_t length)
-{
-    if (batch->count) {
-        unsigned full = batch->datagrams[0].length;
-
-        if (length > full || batch->datagrams[batch->count - 1].length < full ||
-            batch->count == LIMIT_BURST || (batch->count + 1) * (WIRE_HEADER_SIZE + full) > LIMIT_BURST_BYTES)
-            batch_send(batch);
-    }
-    struct outgoing *out = &batch->datagrams[batch->count++];
-    wire_encode(out->header, header);
-    out->payload = payload;
-    out->length = length;
 }
 
 /* The part of a header that acknowledges. The caller sends it, so nothing is owed afterwards. */
@@ -66,21 +63,36 @@ static void add_marks(struct wire_header *header, struct stream *stream)
     list_remove(&stream->untold);
 }
 
-static inline void launch(struct batch *batch, struct wire_header *header, uint64_t sequence,
-                          const struct piece *piece, struct flight flight)
+/* Gives the pieces consecutive sequence numbers. It works on copies of the path's fields, which the compiler
+ * would otherwise read again after every store to a header. */
+static inline void launch(struct batch *batch, struct wire_header header, uint64_t sequence,
+                          const struct piece *pieces, unsigned count, struct flight flight)
 {
     struct path *path = batch->path;
+    struct flight *flights = path->flights;
+    uint64_t packet = path->next_packet, mask = path->config.span - 1;
 
-    header->packet = path->next_packet++;
-    header->sequence = (uint16_t)sequence;
-    header->code = piece->code;
-    header->offset = (uint16_t)piece->offset;
-    flight.offset = piece->offset;
-    flight.packet = (uint32_t)header->packet;
-    flight.kind = header->kind;
-    *path_flight(path, sequence) = flight;
-    path->in_flight++;
-    batch_add(batch, header, piece->payload, piece->length);
+    if (batch->count + count > LIMIT_BURST)
+        batch_send(batch);
+    struct outgoing *out = &batch->datagrams[batch->count];
+    flight.kind = header.kind;
+    for (unsigned i = 0; i < count; i++) {
+        struct piece piece = pieces[i];
+
+        header.packet = packet + i;
+        header.sequence = (uint16_t)(sequence + i);
+        header.code = piece.code;
+        header.offset = (uint16_t)piece.offset;
+        wire_encode(out[i].header, &header);
+        out[i].payload = piece.payload;
+        out[i].length = piece.length;
+        flight.offset = piece.offset;
+        flight.packet = (uint32_t)header.packet;
+        flights[(sequence + i) & mask] = flight;
+    }
+    batch->count += count;
+    path->next_packet += count;
+    path->in_flight += count;
 }
 
 static struct flight flight_of(struct stream *stream, enum flight_state state, uint64_t now)
@@ -124,7 +136,7 @@ static void send_repairs(struct batch *batch, uint64_t now)
         if (stream)
             add_marks(&header, stream);
         path->lost--;
-        launch(batch, &header, sequence, &piece, flight_of(stream, FLIGHT_RESENT, now));
+        launch(batch, header, sequence, &piece, 1, flight_of(stream, FLIGHT_RESENT, now));
         counter_add(&path->resent, 1);
     }
 }
@@ -160,10 +172,9 @@ static bool send_burst(struct batch *batch, uint64_t now)
     path->window_used = 2 * (path->in_flight + count) >= window(path);
     bool pressed = path->window_used || span_room(path) - count < path->config.span / 4;
     struct wire_header header = begin(path, WIRE_DATA, pressed ? WIRE_ACK_NOW : 0, now);
-    struct flight flight = flight_of(stream, FLIGHT_SENT, now);
     add_marks(&header, stream);
-    for (unsigned i = 0; i < count; i++)
-        launch(batch, &header, path->next_sequence++, &pieces[i], flight);
+    launch(batch, header, path->next_sequence, pieces, count, flight_of(stream, FLIGHT_SENT, now));
+    path->next_sequence += count;
     return true;
 }
 
@@ -177,7 +188,7 @@ static void send_notes(struct batch *batch, uint64_t now)
         struct wire_header header = begin(path, WIRE_NOTE, 0, now);
 
         add_marks(&header, stream);
-        launch(batch, &header, path->next_sequence++, &(struct piece){0},
+        launch(batch, header, path->next_sequence++, &(struct piece){0}, 1,
                flight_of(stream, FLIGHT_SENT, now));
     }
     path->note_at = list_empty(&path->untold) ? NEVER : min_u64(path->note_at, now + PATH_DELAY);

@@ -6,9 +6,17 @@ static uint8_t *buffer_of(const struct aggregate *lane, struct slot *slot, unsig
     return (uint8_t *)slot + lane->buffers_at + child * lane->buffer_stride;
 }
 
-static void log_ready(struct ready_log *log, uint64_t offset)
+static struct piece piece_of(const struct aggregate *lane, struct slot *slot, uint64_t offset)
 {
-    log->offsets[log->end++ % LIMIT_WINDOW_MAX] = (uint32_t)offset;
+    return (struct piece){buffer_of(lane, slot, 0), (uint32_t)offset, slot->length, slot->code};
+}
+
+static void make_ready(struct aggregate *lane, struct slot *slot, uint64_t offset, enum slot_state state)
+{
+    struct ready_log *log = state == SLOT_RESULT ? &lane->down : &lane->up;
+
+    slot->state = state;
+    log->pieces[log->end++ % LIMIT_WINDOW_MAX] = piece_of(lane, slot, offset);
 }
 
 static void copy(void *to, const void *from, size_t bytes)
@@ -43,8 +51,8 @@ struct contribution {
     const uint8_t *payload;
     uint64_t offset;
     unsigned child;
-    unsigned length,
-        code; /* not 16 bits each, which would be stored apart and read back as one, with a stall */
+    /* Not 16 bits each, which would be stored apart and read back as one, with a stall. */
+    unsigned length, code;
 };
 
 static struct slot *open_slot(struct aggregate *lane, const struct contribution *chunk)
@@ -107,8 +115,7 @@ static void fold(struct aggregate *lane, struct slot *slot, const struct contrib
 
     if (reducer->finish)
         reducer->finish(partial, bytes);
-    slot->state = is_root(lane) ? SLOT_RESULT : SLOT_PARTIAL;
-    log_ready(is_root(lane) ? &lane->down : &lane->up, chunk->offset);
+    make_ready(lane, slot, chunk->offset, is_root(lane) ? SLOT_RESULT : SLOT_PARTIAL);
     counter_add(&lane->operations, prefix != 0);
 }
 
@@ -205,8 +212,7 @@ static void receive_results(struct stream *stream, uint16_t low, uint16_t code, 
             continue;
         }
         memcpy(buffer_of(lane, slot, 0), run[i].data + WIRE_HEADER_SIZE, slot->length);
-        slot->state = SLOT_RESULT;
-        log_ready(&lane->down, offset);
+        make_ready(lane, slot, offset, SLOT_RESULT);
     }
     counter_add(&lane->parent.contributed, count);
 }
@@ -226,31 +232,22 @@ static unsigned backlog(struct stream *stream)
     return (unsigned)(log_of(link_of(stream))->end - link_of(stream)->cursor);
 }
 
-static inline bool piece_at(const struct aggregate *lane, uint32_t offset, enum slot_state state,
-                            struct piece *piece)
-{
-    struct slot *slot = slot_in_state(lane, expand_32(offset, lane->stable), state);
-
-    if (slot)
-        *piece = (struct piece){buffer_of(lane, slot, 0), offset, slot->length, slot->code};
-    return slot;
-}
-
+/* Only a child whose mark ran ahead of what it was sent can find a chunk that is already freed. */
 static unsigned take(struct stream *stream, struct piece *pieces, unsigned count)
 {
     struct link *link = link_of(stream);
     struct aggregate *lane = link->lane;
-    const struct ready_log *log = log_of(link);
-    enum slot_state state = is_parent(link) ? SLOT_PARTIAL : SLOT_RESULT;
+    const struct piece *ready = log_of(link)->pieces;
     uint64_t bytes = 0, cursor = link->cursor;
+    uint32_t stable = (uint32_t)lane->stable;
     unsigned taken = 0;
 
     for (unsigned i = 0; i < count; i++) {
-        struct piece piece;
+        const struct piece *piece = &ready[(cursor + i) % LIMIT_WINDOW_MAX];
 
-        if (piece_at(lane, log->offsets[(cursor + i) % LIMIT_WINDOW_MAX], state, &piece)) {
-            pieces[taken++] = piece;
-            bytes += piece.length;
+        if (piece->offset - stable < LIMIT_WINDOW_MAX) {
+            bytes += piece->length;
+            pieces[taken++] = *piece;
         }
     }
     link->cursor += count;
@@ -261,8 +258,12 @@ static unsigned take(struct stream *stream, struct piece *pieces, unsigned count
 static bool retake(struct stream *stream, uint32_t offset, struct piece *piece)
 {
     const struct link *link = link_of(stream);
+    struct slot *slot = slot_in_state(link->lane, expand_32(offset, link->lane->stable),
+                                      is_parent(link) ? SLOT_PARTIAL : SLOT_RESULT);
 
-    return piece_at(link->lane, offset, is_parent(link) ? SLOT_PARTIAL : SLOT_RESULT, piece);
+    if (slot)
+        *piece = piece_of(link->lane, slot, offset);
+    return slot;
 }
 
 const struct stream_ops aggregate_child_ops = {backlog, take, retake, receive_chunks, aggregate_heard};

@@ -26,11 +26,11 @@ struct slot {
     uint64_t arrived[];
 };
 
-/* Offsets in the order in which they became ready. Sending in that order, not by offset, keeps one
+/* Chunks in the order in which they became ready. Sending in that order, not by offset, keeps one
  * child's lost datagram from idling every link. */
 struct ready_log {
     uint64_t end;
-    uint32_t offsets[LIMIT_WINDOW_MAX];
+    struct piece pieces[LIMIT_WINDOW_MAX];
 };
 
 /* A stream to a child or to the parent. */
