@@ -11,7 +11,7 @@ enum {
     CHUNK_BYTES = 1440,
     BURST_CHUNKS = 44,
     INPUT_CHUNKS =
-        6 * BURST_CHUNKS, /* of each rank: what libtrib keeps in flight. They are sent over and over */
+        6 * BURST_CHUNKS, /* of each rank, sent over and over */
     BENCH_SWITCH_IP = 0x0A000001,
 };
 
