@@ -135,6 +135,18 @@ static bool contribute(struct aggregate *lane, const struct contribution *chunk)
     return true;
 }
 
+/* The CPU's own prefetcher needs several misses to notice each new packet. The headers are loaded already. */
+static inline void prefetch_next(const struct incoming *run, unsigned index, unsigned count)
+{
+    enum {
+        LINE = 64,
+        LINES = 10
+    };
+
+    for (unsigned line = 1; line <= LINES && index + 1 < count; line++)
+        __builtin_prefetch(run[index + 1].data + WIRE_HEADER_SIZE + line * LINE);
+}
+
 /* The common case, without the general one's branches: the chunks of a run are next in turn for slots that
  * they neither open nor complete, and no later child waits. Returns how many it merged. */
 static unsigned merge_in_turn(struct aggregate *lane, const struct contribution *first,
@@ -154,6 +166,7 @@ static unsigned merge_in_turn(struct aggregate *lane, const struct contribution 
             break;
         slot->arrived[0] = 2 * earlier + 1;
         slot->folded = child + 1;
+        prefetch_next(run, i, count);
         merge((uint8_t *)slot + buffers_at, run[i].data + WIRE_HEADER_SIZE, length);
     }
     return i;
