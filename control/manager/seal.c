@@ -15,6 +15,7 @@ struct sealing {
     struct manager *manager;
     struct connection *parent;
     const struct seal *seal;
+    bool has_hosts;
     unsigned count; /* may pass LIMIT_CHILDREN, and then the rest are not stored */
     struct child children[LIMIT_CHILDREN];
 };
@@ -30,6 +31,9 @@ static bool add_hosts(struct sealing *sealing, const struct branch *branch)
 {
     struct formation *formation = formation_by_ticket(sealing->manager, branch->id.ticket);
 
+    if (sealing->has_hosts) /* a leaf has one branch */
+        return false;
+    sealing->has_hosts = true;
     if (formation)
         formation_refresh(sealing->manager, formation);
     if (!formation || !formation->offered || branch->version < formation->hosts_version)
