@@ -1,6 +1,7 @@
 #include "control/daemon/keeping.h"
 
 #include "control/store/store.h"
+#include "proto/failure.h"
 
 #include <errno.h>
 
@@ -46,12 +47,12 @@ void keeping_configure(struct daemon *daemon, struct manager_config *config, str
     config->space_count = conf->space_count;
     config->max_lease_ms = conf->max_lease_ms;
     config->history_bytes = conf->topic_history_bytes;
-    config->wall_offset = store_wall_time() - dataplane_now();
     if (daemon->store) {
-        struct store_summary summary = store_status(daemon->store).summary;
+        struct store_status status = store_status(daemon->store);
 
-        config->floor = summary.floor;
-        config->restored_at = summary.restored_at;
+        config->wall_offset = status.wall_offset;
+        config->floor = status.summary.floor;
+        config->restored = status.summary.restored_at;
         env->commit = commit;
     }
 }
@@ -59,13 +60,10 @@ void keeping_configure(struct daemon *daemon, struct manager_config *config, str
 static bool load(void *context, const struct store_record *record)
 {
     struct daemon *daemon = context;
-    struct phrase why = {""};
+    struct failure why;
 
-    if (manager_load(daemon->manager, record->tenant, record->space, &record->stored))
-        return true;
-    phrase_add(&why, "holds more for tenant \"%s\" than fits in memory; raise %s", record->tenant,
-               daemon->conf->path ? "pool or the tenant's quota" : "--pool");
-    return refuse(daemon->conf, why.text);
+    return manager_load(daemon->manager, record->tenant, record->space, &record->stored, &why) ||
+           refuse(daemon->conf, why.text);
 }
 
 bool keeping_start(struct daemon *daemon)
@@ -74,11 +72,11 @@ bool keeping_start(struct daemon *daemon)
         return true;
     refuse(daemon->conf, "cannot be read");
     return store_load(daemon->store, load, daemon) &&
-           (store_start(daemon->store) ||
+           (store_start(daemon->store, daemon->conf->max_lease_ms) ||
             conf_fail(daemon->conf, NULL, "cannot start a thread: %s", strerror(errno)));
 }
 
-/* A full disk fails many commits, and is logged once a minute. */
+/* A full disk is met again and again, and is logged once a minute. */
 static void log_failure(struct daemon *daemon)
 {
     uint64_t now = dataplane_now();
@@ -88,7 +86,7 @@ static void log_failure(struct daemon *daemon)
     daemon->next_store_warning = now + 60 * SECOND;
     struct store_status status = store_status(daemon->store);
     if (!daemon->role->quiet)
-        complain("state directory %s: a commit failed, and its changes were undone: %s", status.directory,
+        complain("state directory %s: changes are being refused: %s", status.directory,
                  store_error_text(status.last_error));
 }
 
@@ -96,7 +94,7 @@ void keeping_collect(struct daemon *daemon)
 {
     for (struct batch *batch = store_collect(daemon->store), *next; batch; batch = next) {
         next = batch->next;
-        if (batch->outcome != OUTCOME_OK)
+        if (batch->outcome != OUTCOME_OK || batch->tight)
             log_failure(daemon);
         manager_committed(daemon->manager, batch);
     }

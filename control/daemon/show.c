@@ -188,6 +188,7 @@ static json_t *show_state(const struct daemon *daemon)
     put_number(row, "records", status.summary.records);
     put_number(row, "used_bytes", status.used_bytes);
     put_number(row, "limit_bytes", status.limit_bytes);
+    json_object_set_new(row, "full", json_boolean(status.tight));
     put_number(row, "commits", status.commits);
     put_number(row, "failed_commits", status.failed_commits);
     put_text(row, "last_error", status.last_error ? store_error_text(status.last_error) : NULL);

@@ -3,6 +3,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* Only a topic's own table can take memory back from its history, so histories get this part of a quota at
+ * most. */
+enum {
+    HISTORY_SHARE = 4
+};
+
 static void add_space(struct hosting *hosting, const struct space_config *space,
                       const struct home_config *fallback)
 {
@@ -74,11 +80,8 @@ static void open_tables(struct manager *manager, struct hosted *hosted)
 /* A backup does not know of the leases that were granted after it, so the longest possible one must pass. */
 static uint64_t restore_grace(const struct manager *manager)
 {
-    const struct manager_config *config = &manager->config;
-    uint64_t started_at = manager->hosting.started_at, wall = started_at + config->wall_offset;
-    uint64_t age = wall - min_u64(config->restored_at, wall), lease = config->max_lease_ms * MILLISECOND;
-
-    return config->restored_at && age < lease ? started_at + lease - age : 0;
+    return manager->config.restored ? manager->hosting.started_at + manager->config.max_lease_ms * MILLISECOND
+                                    : 0;
 }
 
 static void init_shelf(struct manager *manager, struct hosted *hosted, unsigned worker)
@@ -88,17 +91,20 @@ static void init_shelf(struct manager *manager, struct hosted *hosted, unsigned 
     shelf->hosted = hosted;
     shelf->worker = worker;
     list_init(&shelf->owed);
-    table_init(&shelf->table, &(struct table_config){.tenant = hosted->tenant->config.name,
-                                                     .space = hosted->config->name,
-                                                     .shard = worker,
-                                                     .shards = manager->config.workers,
-                                                     .durable = hosted->config->durable,
-                                                     .hash_seed = manager->hosting.hash_seed,
-                                                     .wall_offset = manager->config.wall_offset,
-                                                     .floor = manager->config.floor,
-                                                     .history_bytes = manager->config.history_bytes,
-                                                     .started_at = manager->hosting.started_at,
-                                                     .grace_until = restore_grace(manager)});
+    table_init(&shelf->table, &(struct table_config){
+                                  .tenant = hosted->tenant->config.name,
+                                  .space = hosted->config->name,
+                                  .shard = worker,
+                                  .shards = manager->config.workers,
+                                  .durable = hosted->config->durable,
+                                  .hash_seed = manager->hosting.hash_seed,
+                                  .wall_offset = manager->config.wall_offset,
+                                  .floor = manager->config.floor,
+                                  .history_bytes = manager->config.history_bytes,
+                                  .histories_bytes = hosted->tenant->config.quota_bytes / HISTORY_SHARE /
+                                                     manager->hosting.space_count / manager->config.workers,
+                                  .started_at = manager->hosting.started_at,
+                                  .grace_until = restore_grace(manager)});
 }
 
 struct hosted *hosting_get(struct manager *manager, const char *tenant, const struct space_config *space)
@@ -115,6 +121,7 @@ struct hosted *hosting_get(struct manager *manager, const char *tenant, const st
         return NULL;
     }
     hosted->config = space;
+    hosted->emptied = !space->durable && manager->config.floor; /* a backup may be older than its first key */
     list_init(&hosted->node);
     list_init(&hosted->cells);
     list_append(&manager->hosting.hosted, &hosted->node);
@@ -160,28 +167,44 @@ static bool load_into(struct manager *manager, struct shelf *shelf, const struct
     return true;
 }
 
-bool manager_load(struct manager *manager, const char *tenant, const char *space_name,
-                  const struct stored *stored)
+static bool load_record(struct manager *manager, struct hosted *hosted, const struct stored *stored)
 {
-    const struct space_config *space = hosting_find_space(&manager->hosting, space_name);
     unsigned workers = manager->config.workers;
-    struct failure refusal;
 
-    if (!space || !hosting_is_home(manager, space) || !pool_knows(&manager->pool, tenant, &refusal) ||
-        (stored->kind == STORED_KEY && !space->durable)) {
-        manager->hosting.strays++;
-        return true;
-    }
-    struct hosted *hosted = hosting_get(manager, tenant, space);
-    if (!hosted)
-        return false;
-    hosted->emptied |= stored->kind == STORED_VOLATILE && !space->durable;
+    hosted->emptied |= stored->kind == STORED_VOLATILE;
     if (stored->kind != STORED_LOCKS && stored->kind != STORED_VOLATILE)
         return load_into(manager, &hosted->shelves[record_shard(stored->name, stored->name_size, workers)],
                          stored);
     for (unsigned i = 0; i < workers; i++)
         table_load(&hosted->shelves[i].table, stored);
     return true;
+}
+
+bool manager_load(struct manager *manager, const char *tenant, const char *space_name,
+                  const struct stored *stored, struct failure *why)
+{
+    const struct space_config *space = hosting_find_space(&manager->hosting, space_name);
+    struct failure refusal;
+
+    if (!space || !hosting_is_home(manager, space) || !pool_knows(&manager->pool, tenant, &refusal)) {
+        manager->hosting.strays++;
+        return true;
+    }
+    /* Otherwise old keys would come back, or lost ones be taken for missing. */
+    if (stored->kind == (space->durable ? STORED_VOLATILE : STORED_KEY)) {
+        *why = failure_of(
+            FAULT_REFUSED,
+            "has had space \"%s\" with durable = %s; set that again, or give the new space another name",
+            space->name, space->durable ? "false" : "true");
+        return false;
+    }
+    struct hosted *hosted = hosting_get(manager, tenant, space);
+    if (hosted && load_record(manager, hosted, stored))
+        return true;
+    *why = failure_of(
+        FAULT_FULL, "holds more for tenant \"%s\" than fits in memory; raise the pool or the tenant's quota",
+        tenant);
+    return false;
 }
 
 static struct shelf *shelf_of(void *table)
@@ -191,7 +214,8 @@ static struct shelf *shelf_of(void *table)
 
 void manager_committed(struct manager *manager, struct batch *batch)
 {
-    shelf_post(manager, shelf_of(batch->table), (struct mail){.kind = MAIL_COMMITTED, .a = batch->outcome});
+    shelf_post(manager, shelf_of(batch->table),
+               (struct mail){.kind = MAIL_COMMITTED, .a = batch->outcome, .b = batch->tight});
 }
 
 /* Groups give back what they had borrowed as their windows drain, so pages that are owed do come. */

@@ -53,11 +53,12 @@ struct manager_config {
     unsigned max_lease_ms;
     size_t history_bytes;
     uint64_t wall_offset; /* added to the time, it gives nanoseconds since 1970 */
-    uint64_t floor;       /* these two from the state directory; 0 unless it came from a backup */
-    uint64_t restored_at; /* nanoseconds since 1970 */
+    uint64_t floor;       /* numbers up to this count as used; 0 unless the state once came from a backup */
+    bool restored;        /* and no run since has lasted max_lease_ms */
 };
 
 struct batch;
+struct failure;
 struct stored;
 
 /* What the manager needs from the program around it. */
@@ -83,9 +84,9 @@ struct manager;
 struct manager *manager_create(const struct manager_config *config, const struct manager_env *env,
                                uint64_t now);
 
-/* Takes a record of the state directory, before any other call. False if the pool cannot hold it. */
-bool manager_load(struct manager *manager, const char *tenant, const char *space,
-                  const struct stored *stored);
+/* Takes a record of the state directory, before any other call. `why` follows the directory's name. */
+bool manager_load(struct manager *manager, const char *tenant, const char *space, const struct stored *stored,
+                  struct failure *why);
 
 /* Takes a batch back from `commit`, with its outcome set. */
 void manager_committed(struct manager *manager, struct batch *batch);

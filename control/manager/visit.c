@@ -155,9 +155,26 @@ static void take_opening(struct manager *manager, struct connection *connection,
         refuse(manager, connection, opening->ticket, failure);
 }
 
+/* A client that calls again has given up its last connection, perhaps without being heard. Whatever it had
+ * sent there must not take effect after what it sends now. */
+static void end_earlier_visits(struct manager *manager, const struct connection *connection)
+{
+    const struct peer *peer = &connection->channel.path.config.peer;
+
+    list_each (struct connection, earlier, &manager->connections, node) {
+        const struct peer *known = &earlier->channel.path.config.peer;
+
+        if (earlier == connection)
+            break;
+        if (known->ip == peer->ip && known->udp_port == peer->udp_port)
+            visit_lost(manager, earlier);
+    }
+}
+
 void visit_message(struct manager *manager, struct connection *connection, const struct message *message)
 {
     if (message->kind == MESSAGE_OPEN) {
+        end_earlier_visits(manager, connection);
         take_opening(manager, connection, &message->opening);
         return;
     }

@@ -8,11 +8,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Besides this, a restore skips about 2^30 numbers for each second of the backup's age. That is more than a
- * switch can issue one at a time, and it makes a second restore of one backup land beyond the first. */
-#define SKIP_ALWAYS (UINT64_C(1) << 48)
+/* A restore skips SKIP_RATE numbers for each nanosecond of the backup's age, far more than a switch issues.
+ * As it counts only time, a restore lands beyond whatever chain of restores has followed the same backup. So
+ * the fixed distance, which is for large ranges soon after a backup, is added only to a state that has never
+ * had it. */
+#define SKIP_FIRST (UINT64_C(1) << 48)
+#define FLOOR_MAX (UINT64_C(1) << 63) /* so that tokens never run out */
 
 enum {
+    SKIP_RATE = 8,
     MAP_SLACK = 1 << 20
 };
 
@@ -154,11 +158,14 @@ bool backup_restore(const char *file, const char *path, uint64_t *skip, struct s
     uint64_t now = store_wall_time();
     if (now < summary->backed_up_at)
         return store_fail(why, "%s was made later than this machine's clock says it is; set the clock", file);
+    uint64_t age = min_u64(now - summary->backed_up_at, FLOOR_MAX / SKIP_RATE);
+    *skip = add_saturating(*skip, (summary->floor ? 0 : SKIP_FIRST) + SKIP_RATE * age);
+    if (add_saturating(summary->floor, *skip) >= FLOOR_MAX)
+        return store_fail(why, "every sequence and token would start beyond 2^63; check the clock, or use a "
+                               "smaller --skip and advance the largest sequences by hand");
     if (!directory_open(&directory, path, &cause))
         return store_fail(why, "%s %s", path, cause.text);
 
-    uint64_t age = now - summary->backed_up_at;
-    *skip = add_saturating(*skip, SKIP_ALWAYS + age + age / 8);
     bool blank = directory_is_blank(&directory);
     int error = blank ? restore_into(&directory, file, summary, *skip) : 0;
     directory_close(&directory);

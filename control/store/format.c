@@ -9,7 +9,7 @@
 enum {
     MAIN_DBI = 1,
     MAGIC_SIZE = 24,
-    SUMMARY_WORDS = 5,
+    SUMMARY_WORDS = 6,
     SUMMARY_SIZE = MAGIC_SIZE + 8 * SUMMARY_WORDS + 8,
     KEY_MAX = LIMIT_NAME + 1 + LIMIT_SPACE_NAME + 1 + 1 + SPACE_NAME_MAX,
     VALUE_FIXED = 16, /* the checksum and the number */
@@ -86,8 +86,8 @@ int format_end(MDB_txn *txn, int error)
 int format_read_summary(MDB_txn *txn, struct store_summary *summary, unsigned *version)
 {
     MDB_val key = {sizeof summary_key, (void *)summary_key}, value;
-    uint64_t *words[SUMMARY_WORDS] = {&summary->records, &summary->checksums, &summary->floor,
-                                      &summary->restored_at, &summary->backed_up_at};
+    uint64_t *words[SUMMARY_WORDS] = {&summary->records,     &summary->checksums,    &summary->floor,
+                                      &summary->restored_at, &summary->backed_up_at, &summary->transaction};
     char magic[MAGIC_SIZE + 1] = "";
 
     if (mdb_get(txn, MAIN_DBI, &key, &value) != 0 || value.mv_size < MAGIC_SIZE ||
@@ -107,8 +107,8 @@ int format_read_summary(MDB_txn *txn, struct store_summary *summary, unsigned *v
 
 int format_write_summary(MDB_txn *txn, const struct store_summary *summary)
 {
-    uint64_t words[SUMMARY_WORDS] = {summary->records, summary->checksums, summary->floor,
-                                     summary->restored_at, summary->backed_up_at};
+    uint64_t words[SUMMARY_WORDS] = {summary->records,     summary->checksums,    summary->floor,
+                                     summary->restored_at, summary->backed_up_at, mdb_txn_id(txn)};
     uint8_t bytes[SUMMARY_SIZE] = {0};
     MDB_val key = {sizeof summary_key, (void *)summary_key}, value = {sizeof bytes, bytes};
 

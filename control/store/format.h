@@ -18,6 +18,7 @@ enum {
 struct store_summary {
     uint64_t records, checksums;
     uint64_t floor;
+    uint64_t transaction;               /* LMDB's number for the one that wrote it */
     uint64_t restored_at, backed_up_at; /* nanoseconds since 1970. The second is not 0 only in a backup */
 };
 

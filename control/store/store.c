@@ -10,10 +10,11 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <time.h>
 #include <unistd.h>
 
-/* LMDB copies the pages that it changes, so even a deletion needs room. Growth stops this far from the end.
- */
+/* LMDB copies the pages that it changes, so even a deletion needs room. This far from the end the
+ * disk is tight, and tables stop growing. A batch that was already on its way may use half of the margin. */
 enum {
     MARGIN_SHARE = 8,
     MARGIN_MIN = 128 << 10,
@@ -26,6 +27,7 @@ struct store {
     int bell;
     pthread_t thread;
     bool started;
+    uint64_t restore_ends_at;
 
     pthread_mutex_t lock; /* of what follows */
     pthread_cond_t changed;
@@ -33,6 +35,14 @@ struct store {
     bool stopping;
     struct store_status status; /* only the thread changes it, so that may read it unlocked */
 };
+
+static uint64_t monotonic_time(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
 
 static int create(const struct directory *directory)
 {
@@ -108,7 +118,9 @@ struct store *store_open(const char *path, uint64_t limit_bytes, struct phrase *
     pthread_mutex_init(&store->lock, NULL);
     pthread_cond_init(&store->changed, NULL);
     store->bell = -1;
-    store->status = (struct store_status){.directory = store->directory.path, .limit_bytes = limit_bytes};
+    store->status = (struct store_status){.directory = store->directory.path,
+                                          .limit_bytes = limit_bytes,
+                                          .wall_offset = store_wall_time() - monotonic_time()};
     if (open_database(store, why))
         return store;
     store_close(store);
@@ -162,15 +174,45 @@ static uint64_t free_bytes(const struct store *store)
     return fstatvfs(store->directory.fd, &disk) == 0 ? disk.f_bavail * disk.f_frsize : UINT32_MAX;
 }
 
-static int check_room(const struct store *store, uint64_t used_bytes)
+static int check_room(const struct store *store, uint64_t used_bytes, unsigned margin_halves)
 {
     struct stat file = {0};
 
     fstatat(store->directory.fd, STORE_DATA_FILE, &file, 0);
     uint64_t on_disk = file.st_size + free_bytes(store), room = min_u64(on_disk, store->status.limit_bytes);
-    if (used_bytes + min_u64(max_u64(room / MARGIN_SHARE, MARGIN_MIN), MARGIN_MAX) <= room)
+    if (used_bytes + min_u64(max_u64(room / MARGIN_SHARE, MARGIN_MIN), MARGIN_MAX) / 2 * margin_halves <=
+        room)
         return 0;
     return room == on_disk ? ENOSPC : MDB_MAP_FULL;
+}
+
+/* Tables reckon the date from when the switch started. If the clock has been set since, or the machine was
+ * suspended, an expiry is stored by the clock as it is now, which is what the next start will go by. */
+static int write_batch(const struct store *store, MDB_txn *txn, struct store_summary *summary,
+                       const struct batch *batch)
+{
+    uint64_t drift = store_wall_time() - monotonic_time() - store->status.wall_offset;
+    int error = 0;
+
+    for (const struct change *change = batch->first; change && !error; change = change->next) {
+        struct stored stored = change->stored;
+
+        stored.number += stored.kind == STORED_KEY && stored.number ? drift : 0;
+        if (stored.kind != STORED_NOTHING)
+            error = format_write(txn, summary, batch->tenant, batch->space, &stored);
+    }
+    return error;
+}
+
+static bool only_asks(const struct batch *first, const struct batch *end)
+{
+    for (const struct batch *batch = first; batch != end; batch = batch->next) {
+        for (const struct change *change = batch->first; change; change = change->next) {
+            if (change->stored.kind != STORED_NOTHING)
+                return false;
+        }
+    }
+    return true;
 }
 
 /* Commits the batches from `first` up to `end` together. */
@@ -179,20 +221,23 @@ static int transact(struct store *store, const struct batch *first, const struct
     struct store_summary summary = store->status.summary;
     bool grows = false;
     MDB_txn *txn;
-    int error = format_begin(store->env, 0, &txn);
 
+    if (only_asks(first, end))
+        return 0;
+    int error = format_begin(store->env, 0, &txn);
     if (error)
         return error;
-    for (const struct batch *batch = first; batch != end; batch = batch->next) {
+    for (const struct batch *batch = first; batch != end && !error; batch = batch->next) {
         grows |= batch->grows;
-        for (const struct change *change = batch->first; change && !error; change = change->next)
-            error = format_write(txn, &summary, batch->tenant, batch->space, &change->stored);
+        error = write_batch(store, txn, &summary, batch);
     }
+    if (monotonic_time() > store->restore_ends_at)
+        summary.restored_at = 0;
     if (!error)
         error = format_write_summary(txn, &summary);
     uint64_t used_bytes = error ? 0 : format_used_bytes(txn);
     if (grows && used_bytes > store->status.used_bytes)
-        error = check_room(store, used_bytes);
+        error = check_room(store, used_bytes, 1);
     error = format_end(txn, error);
 
     pthread_mutex_lock(&store->lock);
@@ -228,6 +273,14 @@ static void commit_all(struct store *store, struct batch *batches)
         mdb_reader_check(store->env, &(int){0});
     for (struct batch *batch = batches; batch; batch = batch->next)
         batch->outcome = outcome_of(store, apart ? transact(store, batch, batch->next) : error);
+
+    int shortage = check_room(store, store->status.used_bytes, 2);
+    for (struct batch *batch = batches; batch; batch = batch->next)
+        batch->tight = shortage;
+    pthread_mutex_lock(&store->lock);
+    store->status.tight = shortage;
+    store->status.last_error = shortage ? shortage : store->status.last_error;
+    pthread_mutex_unlock(&store->lock);
 }
 
 static void *run(void *argument)
@@ -258,8 +311,9 @@ static void *run(void *argument)
     return NULL;
 }
 
-bool store_start(struct store *store)
+bool store_start(struct store *store, unsigned max_lease_ms)
 {
+    store->restore_ends_at = monotonic_time() + max_lease_ms * MILLISECOND;
     errno = pthread_create(&store->thread, NULL, run, store);
     store->started = errno == 0;
     if (store->started)

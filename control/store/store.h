@@ -21,8 +21,9 @@ void store_close(struct store *store);
 bool store_load(struct store *store, bool (*visit)(void *context, const struct store_record *record),
                 void *context);
 
-/* The thread runs where its caller may. False with errno. */
-bool store_start(struct store *store);
+/* The thread runs where its caller may. False with errno. Once `max_lease_ms` has passed, the state no
+ * longer counts as restored. */
+bool store_start(struct store *store, unsigned max_lease_ms);
 
 void store_commit(struct store *store, struct batch *batch);
 
@@ -34,7 +35,9 @@ struct store_status {
     const char *directory;
     struct store_summary summary;
     uint64_t used_bytes, limit_bytes, commits, failed_commits;
-    int last_error; /* for store_error_text(), or 0 */
+    uint64_t wall_offset; /* the date minus CLOCK_MONOTONIC, when it was opened */
+    bool tight;           /* as of the last commit */
+    int last_error;       /* for store_error_text(), or 0 */
 };
 
 struct store_status store_status(struct store *store);

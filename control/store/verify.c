@@ -12,6 +12,7 @@
 enum {
     FREE_DBI = 0,
     META_PAGES = 2,
+    META_TRANSACTION = 16 * sizeof(size_t) + 16, /* where a meta page has its transaction's number */
 };
 
 struct verdict {
@@ -47,6 +48,21 @@ static int check_free_pages(MDB_env *env, MDB_txn *txn)
     return good && pages == info.me_last_pgno + 1 ? 0 : MDB_CORRUPTED;
 }
 
+/* LMDB trusts the meta page with the higher number, so damage to either number would bring an older state
+ * back. */
+static int check_meta_pages(MDB_env *env, MDB_txn *txn, const struct store_summary *summary)
+{
+    size_t newest = mdb_txn_id(txn), other = 0;
+    MDB_stat stat;
+    int fd;
+
+    if (mdb_env_get_fd(env, &fd) || mdb_env_stat(env, &stat) ||
+        pread(fd, &other, sizeof other,
+              (off_t)((newest + 1) % META_PAGES * stat.ms_psize + META_TRANSACTION)) != sizeof other)
+        return MDB_CORRUPTED;
+    return newest == summary->transaction && other + 1 == newest ? 0 : MDB_CORRUPTED;
+}
+
 static int examine(const char *file, struct verdict *verdict)
 {
     MDB_env *env;
@@ -58,6 +74,8 @@ static int examine(const char *file, struct verdict *verdict)
         error = format_begin(env, MDB_RDONLY, &txn);
     if (!error)
         error = format_read_summary(txn, &verdict->summary, &verdict->version);
+    if (!error)
+        error = check_meta_pages(env, txn, &verdict->summary);
     if (!error)
         error = format_each(txn, &verdict->summary, NULL, NULL);
     return error ? error : check_free_pages(env, txn);

@@ -82,7 +82,7 @@ enum mail_kind {
     MAIL_LINK_OPEN,  /* link */
     MAIL_LINK_CLOSE, /* link; a: whether its client has given up its locks */
     MAIL_PAGES,      /* table; cells, a: how many. The reply to a MAIL_STOCK that asked */
-    MAIL_COMMITTED,  /* table; a: the outcome of its batch */
+    MAIL_COMMITTED,  /* table; a: the outcome of its batch; b: whether the disk is tight */
     MAIL_SURVEY,     /* table; cells: survey */
 
     MAIL_LINK_CLOSED, /* to the manager; subject: table; cells: link */

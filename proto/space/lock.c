@@ -113,9 +113,10 @@ static void extend(struct space_lane *lane, uint64_t sent_at)
     lane->renew_at = max_u64(lane->renew_at, sent_at + lease / RENEWALS_PER_LEASE);
 }
 
+/* A reclaim that found the home's memory or disk full is tried again for as long as the lock lasts. */
 static void take_refusal(struct space_lock *lock, const struct failure *failure)
 {
-    if (lock->phase == PHASE_HELD) {
+    if (lock->phase == PHASE_HELD && !failure) {
         lose(lock);
     } else if (lock->phase == PHASE_WAITING && failure) {
         refuse(lock, failure);

@@ -1,5 +1,7 @@
 #include "test/sim/disk.h"
 
+#include "proto/failure.h"
+
 #include <stdlib.h>
 
 struct disk_record {
@@ -96,6 +98,7 @@ static void write_batch(struct node *node, void *data)
         if (!change->stored.erased)
             add(owner->disk, batch, &change->stored);
     }
+    batch->tight = owner->disk->tight || batch->outcome;
     owner->disk->commits++;
     later(owner, batch, report);
 }
@@ -107,8 +110,10 @@ void disk_commit(void *context, struct batch *batch)
 
 void disk_load(struct sim_switch *owner)
 {
+    struct failure why;
+
     list_each (struct disk_record, record, &owner->disk->records, node)
         world_require(owner->node.world,
-                      manager_load(owner->manager, record->tenant, record->space, &record->stored),
-                      "the stored records no longer fit the pool");
+                      manager_load(owner->manager, record->tenant, record->space, &record->stored, &why),
+                      "the disk %s", why.text);
 }

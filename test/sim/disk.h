@@ -9,6 +9,7 @@
 struct sim_disk {
     uint64_t slowest; /* commit */
     double failure;   /* the chance that a commit finds the disk full */
+    bool tight;       /* it has no room to grow */
     uint64_t commits;
     struct list records;
 };

@@ -84,7 +84,16 @@ def replace(path, old, new):
     path.write_bytes(path.read_bytes().replace(old, new))
 
 
+def renumber(data, choose, number):
+    """Changes the transaction number in one of LMDB's two meta pages."""
+    content = data.read_bytes()
+    offset = choose((144, 4096 + 144), key=lambda at: int.from_bytes(content[at : at + 8], "little"))
+    overwrite(data, offset, number.to_bytes(8, "little"))
+
+
 DAMAGE = {
+    "older state made newest": lambda data: renumber(data, min, 256),
+    "newest state made older": lambda data: renumber(data, max, 0),
     "newer": lambda data: replace(data, b"tributary state 1", b"tributary state 2"),
     "changed value": lambda data: replace(data, b"precious", b"pernicio"),
     "changed key": lambda data: replace(data, b"treasure", b"treasurx"),
@@ -140,6 +149,52 @@ def test_a_backup_under_load_restores_without_reissuing_anything(tmp_path):
     assert all(after > before for before, after in zip(issued, issue("old") + issue("new"), strict=True))
     assert trib("atomic read saved") == "yes"
     refusal("atomic read unsaved", NO)
+
+
+def test_numbers_go_on_rising_whichever_backups_are_restored(tmp_path):
+    def use(state, backup):
+        script = f"trib seq next s && trib seq next {backup} && tribctl state backup {backup} >&2"
+        result = run(["tribd", "--local", "--state", state, "--", "sh", "-c", script], cwd=tmp_path)
+        return int(result.stdout.split()[0])
+
+    numbers = [use("state0", "backup0")]
+    for step, source in enumerate(["backup0", "backup1", "backup2", "backup0"], 1):
+        run(f"tribctl state restore {source} state{step}", cwd=tmp_path)
+        numbers.append(use(f"state{step}", f"backup{step}"))
+    assert numbers == sorted(set(numbers))
+
+    refused = run(f"tribctl state restore backup0 far --skip {2**64 - 1}", status=1, cwd=tmp_path)
+    assert "2^63" in refused.stderr
+    by_hand = "mkdir -m 700 copy; cp backup0 copy/data.mdb; tribd --local --state copy -- true"
+    assert "holds a backup" in run(by_hand, status=1, cwd=tmp_path).stderr
+
+
+def test_the_directory_is_closed_to_other_users(tmp_path):
+    start = f"tribd --local --state {tmp_path}/a/b -- true"
+    run(start)
+    assert (tmp_path / "a/b").stat().st_mode & 0o777 == 0o700
+    (tmp_path / "a/b").chmod(0o755)
+    assert "open to other users" in run(start, status=1).stderr
+
+
+@pytest.mark.parametrize(("before", "after"), [("true", "false"), ("false", "true")])
+@in_lab("--hosts 1")
+def test_a_space_with_keys_cannot_change_its_durability(tmp_path, before, after):
+    """The lab is here for a loopback interface of its own."""
+
+    def switch(durable):
+        (tmp_path / "t.conf").write_text(
+            f"""address = "127.0.0.1"; mode = "adaptive"; ports = ({{ name = "n"; kind = "udp"; }});
+            control_socket = "{tmp_path}/sock"; state_directory = "{tmp_path}/state";
+            spaces = ({{ name = "s"; durable = {durable}; }});"""
+        )
+        return ["tribd", "-c", tmp_path / "t.conf"]
+
+    with background(switch(before)) as tribd:
+        run("TRIB_SWITCH=127.0.0.1 trib atomic write k v --space s")
+        tribd.terminate()
+        tribd.wait()
+    assert f'space "s" with durable = {before}' in run(switch(after), status=1).stderr
 
 
 @in_lab("--hosts 1 --state {tmp_path}/kept")

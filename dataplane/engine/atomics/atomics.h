@@ -13,8 +13,9 @@ struct atomics {
     struct index keys;
     uint32_t erased_in;  /* the batch with the latest deletion, which is what a missing key may rest on */
     uint32_t changed_in; /* with the latest change of any kind */
-    bool marked;         /* the disk says that this volatile space has held keys */
-    uint64_t marking_in;
+    bool marked;         /* the disk has been asked to say that this volatile space has held keys */
+    bool marking;
+    uint64_t mark_at; /* when to ask again, because that failed */
 
     uint64_t earliest; /* no key expires before this, apart from those that the sweep has yet to see */
     uint64_t sweep_at;
@@ -28,7 +29,7 @@ bool atomics_list(struct link *link, const struct request *request);
 
 void atomics_tick(struct table *table);
 uint64_t atomics_deadline(const struct table *table);
-bool atomics_sweeping(const struct table *table);
+bool atomics_need_pages(const struct table *table);
 
 bool atomics_load(struct table *table, const struct stored *stored);
 void atomics_settle(struct table *table, struct change *change, bool committed);

@@ -3,6 +3,7 @@
 
 #include "dataplane/engine/atomics/decimal.h"
 
+#define MARK_AGAIN SECOND
 #define SWEEP_PAUSE (2 * MILLISECOND)
 #define SWEEP_REST (100 * MILLISECOND)
 
@@ -12,13 +13,18 @@ enum {
 
 void atomics_init(struct table *table)
 {
-    table->atomics.earliest = NEVER;
+    table->atomics.earliest = table->atomics.mark_at = NEVER;
 }
 
 /* There is always room for an integer, so that a counter can go on in a full table. */
 static size_t key_bytes(size_t name_size, size_t value_size)
 {
     return offsetof(struct key, bytes) + name_size + max_u64(value_size, DECIMAL_MAX);
+}
+
+bool key_grows(const struct table *table, const struct key *key, size_t size)
+{
+    return table->config.durable && (!key || size > max_u64(key->size, DECIMAL_MAX));
 }
 
 static void note_expiry(struct table *table, const struct key *key)
@@ -77,8 +83,7 @@ static void log_store(struct table *table, struct key *old, struct key *new, con
         record_copy(change_old_value(change), key_value(old), old->size);
     }
     new->changed_in = (uint32_t)table->journal.open;
-    journal_batch(&table->journal, table->journal.open)->grows |=
-        !old || value->size > max_u64(old->size, DECIMAL_MAX);
+    journal_batch(&table->journal, table->journal.open)->grows |= key_grows(table, old, value->size);
 }
 
 bool key_store(struct table *table, struct key *key, const struct name *name, const struct value *value)
@@ -162,20 +167,32 @@ bool atomics_load_mark(struct table *table, const struct stored *stored)
     return true;
 }
 
+bool key_mark_volatile(struct table *table)
+{
+    struct stored mark = {.kind = STORED_VOLATILE, .name = (const uint8_t *)"v", .name_size = 1};
+
+    if (!table->atomics.marking && journal_reserve(&table->journal, &table->heap, 1, mark.name_size)) {
+        journal_add(&table->journal, &mark, 0);
+        table->atomics.marking = true;
+    }
+    return table->atomics.marking;
+}
+
 /* A volatile space does not stop because its disk is full. */
 void atomics_settle_mark(struct table *table, struct change *change, bool committed)
 {
     (void)change;
-    (void)committed;
     table->atomics.marked = true;
+    table->atomics.marking = false;
+    table->atomics.mark_at = committed ? NEVER : table->now + MARK_AGAIN;
 }
 
-bool atomics_sweeping(const struct table *table)
+bool atomics_need_pages(const struct table *table)
 {
-    return table->atomics.sweeping;
+    return table->atomics.sweeping || table->atomics.mark_at != NEVER;
 }
 
-uint64_t atomics_deadline(const struct table *table)
+static uint64_t sweep_deadline(const struct table *table)
 {
     const struct atomics *atomics = &table->atomics;
 
@@ -185,6 +202,11 @@ uint64_t atomics_deadline(const struct table *table)
         return NEVER;
     return max_u64(atomics->sweep_at,
                    table->now + max_u64(atomics->earliest, wall_time(table)) - wall_time(table));
+}
+
+uint64_t atomics_deadline(const struct table *table)
+{
+    return min_u64(sweep_deadline(table), table->atomics.mark_at);
 }
 
 static bool sweep_bucket(struct table *table, uint32_t bucket)
@@ -201,12 +223,16 @@ static bool sweep_bucket(struct table *table, uint32_t bucket)
     return true;
 }
 
-/* An expired key is missing from the moment that it expires. This only gets its memory back. */
+/* An expired key is missing from the moment that it expires. The sweep only gets its memory back. */
 void atomics_tick(struct table *table)
 {
     struct atomics *atomics = &table->atomics;
 
-    if (table->now < atomics_deadline(table))
+    if (table->now >= atomics->mark_at) {
+        atomics->mark_at = table->now + MARK_AGAIN;
+        key_mark_volatile(table);
+    }
+    if (table->now < sweep_deadline(table))
         return;
     if (!atomics->sweeping) {
         atomics->earliest = NEVER;

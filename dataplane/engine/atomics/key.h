@@ -44,4 +44,11 @@ static inline uint64_t key_ttl_ms(const struct table *table, const struct key *k
 bool key_store(struct table *table, struct key *key, const struct name *name, const struct value *value);
 bool key_erase(struct table *table, struct key *key);
 
+/* Whether storing a value of this size needs more of the disk. */
+bool key_grows(const struct table *table, const struct key *key, size_t size);
+
+/* Before a volatile space takes its first key the disk is told, so that the next start can report the loss.
+ * False for lack of room. */
+bool key_mark_volatile(struct table *table);
+
 #endif

@@ -60,6 +60,7 @@ bool atomics_list(struct link *link, const struct request *request)
     for (uint64_t end = min_u64(bucket + STEP_BUCKETS, keys->size); bucket < end;) {
         const struct entry *chain = *index_bucket(keys, (uint32_t)bucket);
 
+        table->effort++;
         hash = next_hash(&listing, chain, hash);
         if (hash == NEVER) {
             bucket++;

@@ -48,22 +48,6 @@ static bool answer_value(const struct visit *visit)
     return answer_unchanged(visit, &answer);
 }
 
-/* Before a volatile space takes its first key, the disk is told, so that the next start can report the loss.
- */
-static bool mark_volatile(struct link *link)
-{
-    struct table *table = link->config.table;
-    struct stored mark = {.kind = STORED_VOLATILE, .name = (const uint8_t *)"v", .name_size = 1};
-
-    if (!table->atomics.marking_in) {
-        if (!journal_reserve(&table->journal, &table->heap, 1, mark.name_size))
-            return link_short(link);
-        journal_add(&table->journal, &mark, 0);
-        table->atomics.marking_in = table->journal.open;
-    }
-    return link_await(link, 0);
-}
-
 static bool store(const struct visit *visit, struct value *value, uint64_t word)
 {
     struct table *table = visit->table;
@@ -73,7 +57,9 @@ static bool store(const struct visit *visit, struct value *value, uint64_t word)
         (!visit->entry && !table_owns(table, &visit->request->name)))
         return link_say(visit->link, OUTCOME_INVALID, 0);
     if (!table->config.durable && !table->atomics.marked)
-        return mark_volatile(visit->link);
+        return key_mark_volatile(table) ? link_await(visit->link, 0) : link_short(visit->link);
+    if (table->disk_tight && key_grows(table, visit->entry, value->size))
+        return link_probe(visit->link);
     if (ttl_ms)
         value->expires = wall_time(table) + ttl_ms * MILLISECOND;
     return key_store(table, visit->entry, &visit->request->name, value) ? answer_changed(visit, word)

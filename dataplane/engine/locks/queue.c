@@ -128,9 +128,10 @@ bool locks_acquire(struct link *link, const struct request *request)
     return link_say(link, is_free ? OUTCOME_OK : OUTCOME_QUEUED, hold->token);
 }
 
-static struct hold *find_granted(const struct lock *lock, uint64_t token)
+static struct hold *find_granted(struct table *table, const struct lock *lock, uint64_t token)
 {
     list_each (struct hold, hold, &lock->queue, in_lock) {
+        table->effort++;
         if (!hold->token || hold->token == token)
             return hold->token ? hold : NULL;
     }
@@ -151,7 +152,7 @@ bool locks_reclaim(struct link *link, const struct request *request)
     struct table *table = link->config.table;
     struct lock *lock = index_find(&table->locks.index, &request->name);
     const uint64_t *words = request->record.words;
-    struct hold *hold = lock ? find_granted(lock, words[WORD_TOKEN]) : NULL;
+    struct hold *hold = lock ? find_granted(table, lock, words[WORD_TOKEN]) : NULL;
 
     if (!hold && !(may_restore(&table->locks, lock, words[WORD_TOKEN], words[WORD_FLAGS] & LOCK_SHARED) &&
                    table_owns(table, &request->name)))
@@ -174,6 +175,7 @@ bool locks_reclaim(struct link *link, const struct request *request)
 static struct hold *find_own(const struct lock *lock, const struct link *link, uint64_t id)
 {
     list_each (struct hold, hold, &lock->queue, in_lock) {
+        link->config.table->effort++;
         if (hold->link == link && hold->id == id)
             return hold;
     }

@@ -83,6 +83,8 @@ bool sequence_serve(struct link *link, const struct request *request)
     uint64_t target = answer.outcome ? last : takes ? last + word : max_u64(last, word);
     answer.words[0] = takes ? last + 1 : target;
     if (target != last) {
+        if (table->disk_tight && !(sequence && sequence->stored))
+            return link_probe(link);
         if (!sequence && !(sequence = sequence_create(table, &request->name, last)))
             return link_short(link);
         if (!sequence_cover(table, sequence, STORED_SEQUENCE, target))

@@ -13,6 +13,7 @@ struct request;
 struct sequencer {
     struct index sequences, topics;
     struct list remembering; /* topics that have a history */
+    size_t history_bytes;
 };
 
 /* A link's subscribers. */

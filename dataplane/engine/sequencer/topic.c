@@ -71,6 +71,7 @@ static void forget_oldest(struct table *table, struct topic *topic)
     topic->oldest = posting->next;
     topic->count--;
     topic->bytes -= posting_bytes(posting->size);
+    table->sequencer.history_bytes -= posting_bytes(posting->size);
     heap_free(&table->heap, posting);
 }
 
@@ -100,13 +101,17 @@ bool topics_shed(struct table *table)
 
 static void append(struct table *table, struct topic *topic, struct posting *posting)
 {
+    while (table->sequencer.history_bytes > table->config.histories_bytes)
+        topics_shed(table);
     posting->next = NULL;
     *(topic->count++ ? &topic->newest->next : &topic->oldest) = posting;
     topic->newest = posting;
     list_append(&table->sequencer.remembering, &topic->remembering);
     topic->bytes += posting_bytes(posting->size);
+    table->sequencer.history_bytes += posting_bytes(posting->size);
     topic->sequence.sure = ++topic->sequence.last;
     list_each (struct subscriber, subscriber, &topic->subscribers, in_topic) {
+        table->effort++;
         if (subscriber->seen + 1 == topic->sequence.last)
             subscriber->posting = posting;
         review(subscriber);
@@ -123,8 +128,10 @@ bool topic_publish(struct link *link, const struct request *request)
 
     if (!table_owns(table, &request->name))
         return link_say(link, OUTCOME_INVALID, 0);
-    struct topic *topic = find_or_create(table, &request->name);
-    if (!topic)
+    struct topic *topic = index_find(&table->sequencer.topics, &request->name);
+    if (table->disk_tight && !(topic && topic->sequence.stored))
+        return link_probe(link);
+    if (!topic && !(topic = find_or_create(table, &request->name)))
         return link_short(link);
     uint64_t stamp = topic->sequence.last + 1;
     if (!stamp)
@@ -179,7 +186,7 @@ bool topic_subscribe(struct link *link, const struct request *request)
     list_append(&link->listener.subscribers, &subscriber->in_link);
     if (subscriber->seen < topic->sequence.last) {
         subscriber->posting = topic->oldest;
-        for (uint64_t stamp = forgotten(topic); stamp < subscriber->seen; stamp++)
+        for (uint64_t stamp = forgotten(topic); stamp < subscriber->seen; stamp++, table->effort++)
             subscriber->posting = subscriber->posting->next;
     }
     review(subscriber);
@@ -202,6 +209,7 @@ static struct subscriber *find_subscriber(struct link *link, const struct reques
     if (!topic)
         return NULL;
     list_each (struct subscriber, subscriber, &topic->subscribers, in_topic) {
+        link->config.table->effort++;
         if (subscriber->link == link && subscriber->id == request->record.words[0])
             return subscriber;
     }

@@ -14,6 +14,7 @@ enum stored_kind {
     STORED_TOPIC = 'T',    /* a ceiling */
     STORED_LOCKS = 'L',    /* named by a shard: a ceiling of tokens; the longest lease in ms, as 4 bytes */
     STORED_VOLATILE = 'V', /* says that a volatile space has held keys */
+    STORED_NOTHING = '?',  /* always erased: a change that only asks whether the disk has room */
 };
 
 /* One record of a space. */
@@ -42,8 +43,9 @@ struct batch {
     unsigned count;
     bool grows; /* it may need more of the disk than it frees */
 
-    struct batch *next; /* these two are the store's */
+    struct batch *next; /* these three are the store's */
     enum outcome outcome;
+    bool tight; /* the disk has no room to grow */
 
     struct cell *pages;
     unsigned page_count;

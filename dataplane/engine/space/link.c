@@ -1,9 +1,9 @@
 /* One client's requests to a table, served in order, and the gate that holds answers until their commit. */
 #include "dataplane/engine/space/table.h"
 
-/* Requests are read this many at a time, so that the cache misses of their look-ups overlap. */
 enum {
-    LOOK_AHEAD = 32
+    LOOK_AHEAD = 32,   /* requests read at a time, so that the cache misses of their look-ups overlap */
+    EFFORT_MAX = 8192, /* of one link in one round, so that costly requests hold up nobody else for long */
 };
 
 struct service {
@@ -79,11 +79,16 @@ void link_close(struct link *link, bool release)
     holder_leave(link, release);
 }
 
-static bool stall(struct link *link)
+static bool set_aside(struct link *link, struct list *list)
 {
     list_remove(&link->waiting);
-    list_append(&link->config.table->stalled, &link->waiting);
+    list_append(list, &link->waiting);
     return false;
+}
+
+static bool stall(struct link *link)
+{
+    return set_aside(link, &link->config.table->stalled);
 }
 
 bool link_short(struct link *link)
@@ -103,6 +108,17 @@ bool link_await(struct link *link, uint64_t number)
 {
     link->awaited = number;
     return stall(link);
+}
+
+bool link_probe(struct link *link)
+{
+    struct table *table = link->config.table;
+
+    if (!journal_reserve(&table->journal, &table->heap, 1, 0))
+        return link_short(link);
+    journal_add(&table->journal, &(struct stored){.kind = STORED_NOTHING, .erased = true}, 0);
+    link->probing = true;
+    return link_await(link, table->journal.open);
 }
 
 static struct entry **chain_of(const struct table *table, const struct request *request)
@@ -150,7 +166,10 @@ static bool serve_one(struct link *link, const struct request *request)
 
     if (!pipe_has_room(&link->pipe))
         return false;
+    if (link->config.table->effort > EFFORT_MAX)
+        return set_aside(link, &link->config.table->postponed);
     link->awaited = 0;
+    link->probing = false;
     link->refusal = OUTCOME_OK;
     return refusal ? link_say(link, refusal, 0) : services[request->record.code].serve(link, request);
 }
@@ -184,6 +203,7 @@ static void open_gate(struct link *link)
 /* News of a lapsed lease goes first, so that no answer can seem to belong to the lease before. */
 void link_serve(struct link *link)
 {
+    link->config.table->effort = 0;
     holder_tell(link);
     serve_requests(link);
     holder_tell(link);
@@ -216,6 +236,8 @@ void link_settle(struct link *link, enum outcome outcome)
         pipe_revise(&link->pipe, revise, &(struct failed_commit){settled, outcome});
         if (link->awaited + 1 >= settled)
             link->refusal = outcome;
+    } else if (link->probing && link->awaited == settled && link->config.table->disk_tight) {
+        link->refusal = OUTCOME_NO_DISK;
     }
     open_gate(link);
 }

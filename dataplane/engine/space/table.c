@@ -39,14 +39,11 @@ static const struct keeper *keeper_of(uint8_t kind)
 
 void table_init(struct table *table, const struct table_config *config)
 {
-    *table = (struct table){.config = *config, .now = config->started_at, .journal.open = 1};
-    struct list *lists[] = {&table->woken,
-                            &table->timed,
-                            &table->links,
-                            &table->ready,
-                            &table->stalled,
-                            &table->finished,
-                            &table->sequencer.remembering};
+    *table =
+        (struct table){.config = *config, .now = config->started_at, .journal.open = 1, .disk_tight = true};
+    struct list *lists[] = {
+        &table->woken,   &table->timed,     &table->links,    &table->ready,
+        &table->stalled, &table->postponed, &table->finished, &table->sequencer.remembering};
 
     for (size_t i = 0; i < sizeof lists / sizeof(struct list *); i++)
         list_init(lists[i]);
@@ -80,7 +77,8 @@ static void settle_batch(struct table *table, uint64_t number, bool committed)
 
     for (struct change *change = committed ? batch->first : batch->last; change;
          change = committed ? change->next : change->previous)
-        keeper_of(change->stored.kind)->settle(table, change, committed);
+        if (change->stored.kind != STORED_NOTHING)
+            keeper_of(change->stored.kind)->settle(table, change, committed);
     batch_clear(batch, &table->heap);
 }
 
@@ -105,12 +103,13 @@ static uint64_t commit_deadline(struct table *table)
 }
 
 /* The open batch was built on the failed one, so it is undone too. */
-static void settle(struct table *table, enum outcome outcome)
+static void settle(struct table *table, enum outcome outcome, bool tight)
 {
     struct journal *journal = &table->journal;
     uint64_t number = ++journal->settled;
 
     plan_gathering(table);
+    table->disk_tight = tight;
     journal->crowded = false;
     if (outcome != OUTCOME_OK) {
         journal->settled = journal->open++;
@@ -145,7 +144,7 @@ void tables_mail(struct host *host, const struct mail *mail, uint64_t now)
     else if (mail->kind == MAIL_PAGES)
         take_pages(table, mail);
     else if (mail->kind == MAIL_COMMITTED)
-        settle(table, mail->a);
+        settle(table, mail->a, mail->b);
     else if (mail->kind == MAIL_SURVEY)
         table_survey(table, table->survey = mail->cells);
 }
@@ -184,7 +183,7 @@ static void trim(struct table *table)
 static bool restock(struct table *table, bool served)
 {
     struct heap *heap = &table->heap;
-    bool unused = list_empty(&table->links) && journal_idle(&table->journal) && !atomics_sweeping(table) &&
+    bool unused = list_empty(&table->links) && journal_idle(&table->journal) && !atomics_need_pages(table) &&
                   !table->locks.stored_lease_ms;
     unsigned stock = unused ? 0 : min_u64(max_u64(heap->held / SPARE_SHARE, SPARE_MIN), SPARE_MAX);
     unsigned full = unused ? 0 : HEAP_RESERVE + stock;
@@ -231,15 +230,16 @@ static bool give_back(struct table *table)
 /* Leases are looked at before requests are served, so that nothing is granted under one that has ended. */
 static void run(struct table *table)
 {
+    list_splice(&table->ready, &table->postponed);
     bool served = !list_empty(&table->ready);
-
     locks_tick(table);
     atomics_tick(table);
     while (!list_empty(&table->ready))
         link_serve(container_of(list_pop(&table->ready), struct link, waiting));
 
     bool posted = commit(table) && give_back(table) && restock(table, served);
-    table->timer_at = min_u64(locks_deadline(table), atomics_deadline(table));
+    table->timer_at = list_empty(&table->postponed) ? min_u64(locks_deadline(table), atomics_deadline(table))
+                                                    : table->now + 1;
     table->timer_at =
         min_u64(table->timer_at, posted ? commit_deadline(table) : table->now + HOST_RETRY_POST);
 }

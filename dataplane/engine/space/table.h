@@ -15,9 +15,9 @@ struct table_config {
     unsigned shard, shards;
     bool durable;
     uint64_t hash_seed;
-    uint64_t wall_offset; /* added to the time, it gives nanoseconds since 1970 */
-    uint64_t floor;       /* numbers up to this count as used, for every name */
-    size_t history_bytes; /* of each topic */
+    uint64_t wall_offset;                  /* added to the time, it gives nanoseconds since 1970 */
+    uint64_t floor;                        /* numbers up to this count as used, for every name */
+    size_t history_bytes, histories_bytes; /* of each topic, and of all together */
     uint64_t started_at;
     uint64_t grace_until; /* no lock is granted before this, whatever the stored records say */
 };
@@ -31,6 +31,8 @@ struct table {
 
     struct list links;
     struct list ready, stalled; /* links to serve; links that wait for memory or a commit */
+    struct list postponed;      /* links that have had their share of this round */
+    size_t effort;              /* steps that the link being served has cost in walks of queues and buckets */
     struct list finished;       /* links to give back */
     struct survey *survey;      /* to give back */
 
@@ -39,6 +41,7 @@ struct table {
     bool asking;
     uint64_t refused_until;
     struct journal journal;
+    bool disk_tight; /* or not yet known to have room */
     uint64_t committed_at, gather_until;
     unsigned gather_count;
 
@@ -65,6 +68,7 @@ struct link {
     uint64_t gates[PIPE_SLOTS]; /* the same for each sealed datagram */
     uint64_t awaited;           /* the batch that the next request waits for */
     enum outcome refusal;       /* of the next request, because that batch failed */
+    bool probing;               /* or because the disk is still tight after it */
 
     struct holder holder;
     struct listener listener;
@@ -117,6 +121,10 @@ bool link_short(struct link *link);
 
 /* The request needs batch `number` on disk first, and fails if that fails. */
 bool link_await(struct link *link, uint64_t number);
+
+/* The request needs more of a disk that is tight. It fails unless the store says that there is room again.
+ * Letting it try would fail the changes that share its batch. */
+bool link_probe(struct link *link);
 
 /* For table.c. */
 void link_open(struct link *link);

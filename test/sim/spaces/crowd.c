@@ -170,7 +170,7 @@ static void strike(struct crowd *crowd)
     struct person *person = &crowd->people[world_between(world, 0, crowd->count - 1)];
     struct node *home = &crowd->site.home->node;
     uint64_t duration = world_scale(world, MILLISECOND, 15 * SECOND);
-    unsigned choice = world_between(world, 0, 9);
+    unsigned choice = world_between(world, 0, 10);
 
     world_trace(world, "fault %u for %.3f s, person %td", choice, (double)duration / SECOND,
                 person - crowd->people);
@@ -184,7 +184,9 @@ static void strike(struct crowd *crowd)
         person->user.node.stopped_until = max_u64(person->user.node.stopped_until, world->now + duration);
     else if (choice == 7)
         person->user.node.cut_from = person->user.node.cut_from ? NULL : home;
-    else if (choice > 7)
+    else if (choice == 8)
+        crowd->site.disk.tight = !crowd->site.disk.tight;
+    else if (choice > 8)
         crowd->site.disk.failure = world_chance(world, 0.7) ? (double)world_between(world, 1, 10) / 10 : 0;
 }
 

@@ -146,6 +146,35 @@ START_TEST(a_failed_commit_is_undone)
     ck_assert_uint_eq(rig_word(DISK, "k4", REQUEST_NEXT, 1), 4);
 }
 
+START_TEST(growth_on_a_tight_disk_fails_alone)
+{
+    write_key(DISK, "n", "0", 0);
+    rig_word(DISK, "s", REQUEST_NEXT, 1);
+    rig.site.disk.tight = true;
+    rig_word(DISK, "n", REQUEST_FAA, 1);
+    for (unsigned i = 0; i < 300; i += 3) {
+        rig_start(&calls[i], rig_space(1, DURABLE), numbered(i, 0),
+                  i % 2 ? rig_writing("new", 0) : (struct record){.code = REQUEST_NEXT, .words = {1}});
+        rig_start(&calls[i + 1], DISK, "n", (struct record){.code = REQUEST_FAA, .words = {1}});
+        rig_start(&calls[i + 2], DISK, "s",
+                  (struct record){.code = REQUEST_NEXT, .words = {SPACE_RANGE_MAX}});
+    }
+    for (unsigned i = 0; i < 300; i++)
+        ck_assert_int_eq(rig_wait(&calls[i])->failure.fault, i % 3 ? FAULT_NONE : FAULT_FULL);
+    rig.site.disk.tight = false;
+    ck_assert_int_eq(write_key(DISK, "new", "1", 0), FAULT_NONE);
+}
+
+START_TEST(a_loss_is_reported_although_the_disk_was_full_at_first)
+{
+    rig.site.disk.failure = 1;
+    ck_assert_int_eq(write_key(MEMORY, "k", "1", 0), FAULT_NONE);
+    rig.site.disk.failure = 0;
+    rig_run(2 * SECOND);
+    rig_restart(MILLISECOND);
+    ck_assert(MEMORY->opened.emptied);
+}
+
 START_TEST(a_full_table_loses_nothing_and_still_counts_and_deletes)
 {
     unsigned count = 0;
@@ -270,6 +299,8 @@ Suite *unit_suite(void)
                             only_canonical_decimal_is_an_integer,
                             a_read_waits_only_for_the_commit_of_what_it_saw,
                             a_failed_commit_is_undone,
+                            growth_on_a_tight_disk_fails_alone,
+                            a_loss_is_reported_although_the_disk_was_full_at_first,
                             a_full_table_loses_nothing_and_still_counts_and_deletes,
                             keys_expire_across_a_restart_and_leave_the_disk,
                             an_emptied_volatile_space_is_reported_until_that_is_accepted,

@@ -188,6 +188,29 @@ START_TEST(no_lock_is_granted_until_its_lease_is_on_disk)
     ck_assert_uint_eq(a.token, 1);
 }
 
+START_TEST(a_reclaim_outlasts_a_failed_commit)
+{
+    rig_acquire(&a, 0, "x", false, NEVER);
+    rig.site.disk.failure = 1;
+    rig_restart(MILLISECOND);
+    rig_run(RIG_LEASE / 10);
+    rig.site.disk.failure = 0;
+    rig_run(3 * RIG_LEASE);
+    ck_assert_uint_eq(a.lost_at, 0);
+}
+
+START_TEST(after_a_restore_the_longest_lease_passes_and_tokens_start_above_the_floor)
+{
+    rig.site.home->config.restored = true;
+    rig.site.home->config.floor = 1000;
+    rig_restart(MILLISECOND);
+    rig_acquire(&a, 0, "x", false, NEVER);
+    rig_run(59 * SECOND);
+    ck_assert_uint_eq(a.token, 0);
+    rig_run(SECOND);
+    ck_assert_uint_eq(a.token, 1001);
+}
+
 START_TEST(a_dead_clients_many_locks_leave_no_memory_behind)
 {
     char name[16];
@@ -219,6 +242,8 @@ Suite *unit_suite(void)
                             after_a_crash_nothing_is_granted_while_a_holder_may_believe,
                             a_restart_long_after_the_last_lock_withholds_none,
                             no_lock_is_granted_until_its_lease_is_on_disk,
+                            a_reclaim_outlasts_a_failed_commit,
+                            after_a_restore_the_longest_lease_passes_and_tokens_start_above_the_floor,
                             a_dead_clients_many_locks_leave_no_memory_behind,
                             NULL};
 

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static const uint8_t zeros[SPACE_MESSAGE_MAX];
+
 static void ignore(struct subscription *subscription, const struct failure *failure)
 {
     (void)subscription, (void)failure;
@@ -27,12 +29,11 @@ static struct subscription *subscribe(unsigned user, uint64_t from)
 /* Returns the last stamp. */
 static uint64_t publish(unsigned count, size_t size)
 {
-    static const uint8_t text[SPACE_MESSAGE_MAX];
     uint64_t stamp = 0;
 
     while (count--) {
         stamp = rig_ask(rig_space(0, DURABLE), "t",
-                        (struct record){.code = REQUEST_PUBLISH, .data = text, .data_size = (uint16_t)size})
+                        (struct record){.code = REQUEST_PUBLISH, .data = zeros, .data_size = (uint16_t)size})
                     ->answer.words[0];
     }
     rig_run(20 * MILLISECOND);
@@ -93,11 +94,22 @@ START_TEST(a_restart_is_a_gap_and_stamps_go_on_above_it)
     ck_assert_str_eq(drain(subscription, 1), "1-3 R4-1025 1026-1027 ");
 }
 
-START_TEST(a_full_pool_shortens_the_history_instead_of_refusing)
+START_TEST(history_leaves_room_for_other_spaces_and_gives_way_in_its_own)
 {
-    rig.site.home->config.pool_bytes = 2 << 20;
+    rig.site.home->config.pool_bytes = 4 << 20;
+    rig.site.home->config.history_bytes = 1 << 30;
     rig_restart(MILLISECOND);
     ck_assert_uint_eq(publish(2000, SPACE_MESSAGE_MAX), 2000);
+    ck_assert_uint_eq(rig_word(rig_space(1, VOLATILE), "n", REQUEST_NEXT, 1), 1);
+    for (unsigned i = 0; i < 1000; i++) {
+        char name[16];
+
+        sprintf(name, "k%u", i);
+        ck_assert_int_eq(rig_ask(rig_space(0, DURABLE), name,
+                                 (struct record){.code = REQUEST_WRITE, .data = zeros, .data_size = 800})
+                             ->failure.fault,
+                         FAULT_NONE);
+    }
     ck_assert_int_eq(strncmp(drain(subscribe(1, 1), 1), "!1-", 3), 0);
 }
 
@@ -116,7 +128,7 @@ Suite *unit_suite(void)
     const TTest *tests[] = {a_subscriber_starts_where_it_asks,
                             a_subscriber_that_falls_behind_is_told_exactly_what_it_missed,
                             a_restart_is_a_gap_and_stamps_go_on_above_it,
-                            a_full_pool_shortens_the_history_instead_of_refusing,
+                            history_leaves_room_for_other_spaces_and_gives_way_in_its_own,
                             a_topic_that_was_only_listened_to_goes_away,
                             NULL};
 
