@@ -106,6 +106,9 @@ static void drive(trib_client *client, bool (*done)(const void *), const void *s
     progress->driven = true;
     if (progress->background == BACKGROUND_SERVING)
         rouse_background(progress);
+    /* No answer can be here yet, and a rank that shares this CPU may still have to send. */
+    if (serves && deadline > now + YIELD_FOR)
+        pause_driver(client, false, deadline);
     for (bool expired = false; !expired && !done(subject); expired = now >= deadline) {
         if (serve(client, &now))
             busy_at = now;
