@@ -39,8 +39,10 @@ void membership_offer(struct session *session, struct membership *membership)
     bit_set(message.offer.ranks.bits, membership->rank);
     if (member->bound) {
         message.offer.layout = member->layout;
-        for (unsigned i = 0; i < member->layout.lanes; i++)
+        for (unsigned i = 0; i < member->layout.lanes; i++) {
             message.offer.have[i] = member->lanes[i].have;
+            message.offer.stable[i] = member->lanes[i].stable;
+        }
     }
     channel_send(&session->channel, &message);
 }

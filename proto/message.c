@@ -23,15 +23,20 @@ static void id_fields(struct codec *codec, struct offer_id *id)
     codec_u32(codec, &id->ticket);
 }
 
+static void offset_fields(struct codec *codec, unsigned lanes, uint64_t *offsets)
+{
+    for (unsigned lane = 0; lane < lanes; lane++) {
+        codec_u64(codec, &offsets[lane]);
+        codec_require(codec, offsets[lane] < UINT64_C(1) << 62);
+    }
+}
+
 static void layout_fields(struct codec *codec, struct layout *layout, uint64_t *offsets)
 {
     codec_u64(codec, &layout->shape);
     codec_u16(codec, &layout->chunk_size);
     codec_count(codec, &layout->lanes, LIMIT_SHARDS);
-    for (unsigned lane = 0; lane < layout->lanes; lane++) {
-        codec_u64(codec, &offsets[lane]);
-        codec_require(codec, offsets[lane] < UINT64_C(1) << 62);
-    }
+    offset_fields(codec, layout->lanes, offsets);
     codec_require(codec, layout->lanes == 0 || is_chunk_size(layout->chunk_size));
 }
 
@@ -72,6 +77,7 @@ static void offer_fields(struct codec *codec, struct offer *offer)
     codec_u32(codec, &offer->patience_ms);
     capacity_fields(codec, &offer->capacity);
     layout_fields(codec, &offer->layout, offer->have);
+    offset_fields(codec, offer->layout.lanes, offer->stable);
     switch_fields(codec, &offer->view.parents);
     for (unsigned i = 0; i < offer->view.parents.count; i++)
         switch_fields(codec, &offer->view.grandparents[i]);

@@ -71,7 +71,8 @@ struct offer {
     uint32_t patience_ms;
     struct capacity capacity;
     struct layout layout;
-    uint64_t have[LIMIT_SHARDS]; /* in each lane, the first result that one of its ranks lacks */
+    uint64_t have[LIMIT_SHARDS];   /* in each lane, the first result that one of its ranks lacks */
+    uint64_t stable[LIMIT_SHARDS]; /* and the first input that all of them still have */
     struct view view;
 };
 

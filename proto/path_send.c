@@ -54,11 +54,17 @@ static struct wire_header begin(struct path *path, uint8_t kind, uint8_t flags, 
                                 .ack = (uint16_t)path->expected};
 }
 
-static void add_marks(struct wire_header *header, struct stream *stream)
+static void add_marks(struct wire_header *header, const struct stream *stream)
 {
     header->stream = stream->id;
     header->mark = (uint32_t)stream->mark;
     header->credit = (uint16_t)(stream->credit - stream->mark);
+}
+
+/* Only under a new sequence number. A repair may prove a duplicate, whose marks the peer never reads. */
+static void tell_marks(struct wire_header *header, struct stream *stream)
+{
+    add_marks(header, stream);
     stream->told_credit = stream->credit;
     list_remove(&stream->untold);
 }
@@ -172,7 +178,7 @@ static bool send_burst(struct batch *batch, uint64_t now)
     path->window_used = 2 * (path->in_flight + count) >= window(path);
     bool pressed = path->window_used || span_room(path) - count < path->config.span / 4;
     struct wire_header header = begin(path, WIRE_DATA, pressed ? WIRE_ACK_NOW : 0, now);
-    add_marks(&header, stream);
+    tell_marks(&header, stream);
     launch(batch, header, path->next_sequence, pieces, count, flight_of(stream, FLIGHT_SENT, now));
     path->next_sequence += count;
     return true;
@@ -187,7 +193,7 @@ static void send_notes(struct batch *batch, uint64_t now)
         struct stream *stream = list_first(&path->untold, struct stream, untold);
         struct wire_header header = begin(path, WIRE_NOTE, 0, now);
 
-        add_marks(&header, stream);
+        tell_marks(&header, stream);
         launch(batch, header, path->next_sequence++, &(struct piece){0}, 1,
                flight_of(stream, FLIGHT_SENT, now));
     }

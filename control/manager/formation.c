@@ -85,8 +85,10 @@ static void add_offer(struct offer *sum, const struct offer *offer, struct failu
     sum->capacity = capacity_meet(sum->capacity, offer->capacity);
     if (offer->layout.lanes)
         sum->layout = offer->layout;
-    for (unsigned lane = 0; lane < LIMIT_SHARDS; lane++)
+    for (unsigned lane = 0; lane < LIMIT_SHARDS; lane++) {
         sum->have[lane] = min_u64(sum->have[lane], offer->have[lane]);
+        sum->stable[lane] = max_u64(sum->stable[lane], offer->stable[lane]);
+    }
 }
 
 static uint64_t earliest_deadline(const struct formation *formation)

@@ -126,7 +126,9 @@ void root_try(struct manager *manager, struct formation *formation, const struct
     }
     seal.first_shard = formation->key_hash % seal.layout.lanes;
     memcpy(seal.root, manager->config.name, sizeof seal.root);
-    memcpy(seal.start, total->have, sizeof seal.start);
+    /* The offer of a leaf that crashed before withdrawing it can be older than what is stable by now. */
+    for (unsigned lane = 0; lane < seal.layout.lanes; lane++)
+        seal.start[lane] = max_u64(total->have[lane], total->stable[lane]);
     for (unsigned i = 0; i < count; i++)
         seal.branches[i] = (struct branch){leaves[i]->id, leaves[i]->version, plan.via[i],
                                            ranks_lowest(&leaves[i]->ranks), ranks_count(&leaves[i]->ranks)};

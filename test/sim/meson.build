@@ -11,6 +11,9 @@ foreach run : sim_runs
     test(run[0], sim, args: [run[0], '--seeds', seeds.to_string()], suite: 'sim', timeout: 600)
 endforeach
 
+# A leaf crashes with an offer outstanding, which the next epoch must not start from.
+test('crash-with-a-stale-offer', sim, args: ['crash', '--seed', '8611'], suite: 'sim')
+
 foreach name : ['keys', 'locks', 'topics']
     test('spaces-' + name,
          executable('test-spaces-' + name, 'spaces/test_' + name + '.c', 'spaces/rig.c', link_with: sim_lib,

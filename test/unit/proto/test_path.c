@@ -369,6 +369,24 @@ START_TEST(marks_cross_32_bits_and_survive_loss)
 }
 END_TEST
 
+START_TEST(marks_arrive_although_the_repair_that_bore_them_was_a_duplicate)
+{
+    offer(BURST);
+    while (path_send(&sender.path, now))
+        continue;
+    struct datagram late = sender.queue[0];
+    sender.queue[0] = sender.queue[--sender.queued];
+    run_for(2 * HOP);
+    ck_assert_uint_gt(sender.path.lost, 0);
+
+    stream_tell(&sender.stream, 5, 9, false);
+    sender.queue[sender.queued++] = late;
+    finish();
+    ck_assert_uint_eq(counter_get(&receiver.drops[WIRE_DROP_DUPLICATE]), 1);
+    ck_assert_uint_eq(receiver.stream.peer_mark, 5);
+}
+END_TEST
+
 START_TEST(data_waits_for_its_stream_to_open)
 {
     stream_close(&receiver.stream);
@@ -416,6 +434,7 @@ Suite *unit_suite(void)
     tcase_add_test(tests, numbers_wrap_under_loss);
     tcase_add_test(tests, a_copy_from_before_the_wrap_is_not_taken_for_new);
     tcase_add_test(tests, marks_cross_32_bits_and_survive_loss);
+    tcase_add_test(tests, marks_arrive_although_the_repair_that_bore_them_was_a_duplicate);
     tcase_add_test(tests, data_waits_for_its_stream_to_open);
     tcase_add_test(tests, a_closed_stream_leaves_no_gap);
     suite_add_tcase(suite, tests);
