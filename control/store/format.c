@@ -137,6 +137,7 @@ int format_write(MDB_txn *txn, struct store_summary *summary, const char *tenant
     bool existed = mdb_get(txn, MAIN_DBI, &key, &old) == 0;
     if (existed) {
         summary->records--;
+        summary->growth -= (int64_t)(key.mv_size + old.mv_size);
         summary->checksums -= load_word(old.mv_data, 0);
     }
     if (stored->erased)
@@ -146,6 +147,7 @@ int format_write(MDB_txn *txn, struct store_summary *summary, const char *tenant
     record_copy(value_bytes + VALUE_FIXED, stored->value, stored->value_size);
     store_word(value_bytes, checksum_of(&key, &value));
     summary->records++;
+    summary->growth += (int64_t)(key.mv_size + value.mv_size);
     summary->checksums += load_word(value_bytes, 0);
     return mdb_put(txn, MAIN_DBI, &key, &value, 0);
 }

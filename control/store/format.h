@@ -20,6 +20,7 @@ struct store_summary {
     uint64_t floor;
     uint64_t transaction;               /* LMDB's number for the one that wrote it */
     uint64_t restored_at, backed_up_at; /* nanoseconds since 1970. The second is not 0 only in a backup */
+    int64_t growth;                     /* not stored: the bytes that records have gained since it was read */
 };
 
 struct store_record {

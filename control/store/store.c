@@ -28,6 +28,8 @@ struct store {
     pthread_t thread;
     bool started;
     uint64_t restore_ends_at;
+    bool roomy;
+    int64_t full_at; /* the summary's growth when it ceased to be roomy */
 
     pthread_mutex_t lock; /* of what follows */
     pthread_cond_t changed;
@@ -262,6 +264,19 @@ static enum outcome outcome_of(const struct store *store, int error)
     return !error ? OUTCOME_OK : full ? OUTCOME_NO_DISK : OUTCOME_DISK_FAILED;
 }
 
+/* Deletions often free no whole page, but what was deleted may be put back. */
+static int find_shortage(struct store *store)
+{
+    int shortage = check_room(store, store->status.used_bytes, 2);
+
+    if (store->roomy)
+        store->full_at = store->status.summary.growth;
+    store->roomy = !shortage;
+    return shortage && store->status.summary.growth < store->full_at
+               ? check_room(store, store->status.used_bytes + MARGIN_MIN / 8, 1)
+               : shortage;
+}
+
 /* After a failure each batch gets a try of its own, so that one space's growth does not fail the others. */
 static void commit_all(struct store *store, struct batch *batches)
 {
@@ -274,7 +289,7 @@ static void commit_all(struct store *store, struct batch *batches)
     for (struct batch *batch = batches; batch; batch = batch->next)
         batch->outcome = outcome_of(store, apart ? transact(store, batch, batch->next) : error);
 
-    int shortage = check_room(store, store->status.used_bytes, 2);
+    int shortage = find_shortage(store);
     for (struct batch *batch = batches; batch; batch = batch->next)
         batch->tight = shortage;
     pthread_mutex_lock(&store->lock);

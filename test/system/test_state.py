@@ -151,22 +151,24 @@ def test_a_backup_under_load_restores_without_reissuing_anything(tmp_path):
     refusal("atomic read unsaved", NO)
 
 
-def test_numbers_go_on_rising_whichever_backups_are_restored(tmp_path):
+def test_numbers_go_on_rising_whichever_backups_are_restored(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def use(state, backup):
-        script = f"trib seq next s && trib seq next {backup} && tribctl state backup {backup} >&2"
-        result = run(["tribd", "--local", "--state", state, "--", "sh", "-c", script], cwd=tmp_path)
+        script = f"trib seq next s && tribctl state backup {backup} >&2"
+        result = run(["tribd", "--local", "--state", state, "--", "sh", "-c", script])
         return int(result.stdout.split()[0])
 
     numbers = [use("state0", "backup0")]
     for step, source in enumerate(["backup0", "backup1", "backup2", "backup0"], 1):
-        run(f"tribctl state restore {source} state{step}", cwd=tmp_path)
+        run(f"tribctl state restore {source} state{step}")
         numbers.append(use(f"state{step}", f"backup{step}"))
     assert numbers == sorted(set(numbers))
 
-    refused = run(f"tribctl state restore backup0 far --skip {2**64 - 1}", status=1, cwd=tmp_path)
+    refused = run(f"tribctl state restore backup0 far --skip {2**64 - 1}", status=1)
     assert "2^63" in refused.stderr
     by_hand = "mkdir -m 700 copy; cp backup0 copy/data.mdb; tribd --local --state copy -- true"
-    assert "holds a backup" in run(by_hand, status=1, cwd=tmp_path).stderr
+    assert "holds a backup" in run(by_hand, status=1).stderr
 
 
 def test_the_directory_is_closed_to_other_users(tmp_path):
