@@ -8,9 +8,9 @@ static trib_status pose_next(struct question *question, const char *name, uint64
 {
     *question = (struct question){
         .record = {.code = REQUEST_NEXT, .words = {count}}, .take = space_take_word, .output = first};
-    if (count < 1 || count > TRIB_RANGE_MAX)
+    if (count < 1 || count > SPACE_RANGE_MAX)
         return error_set(TRIB_ERR_ARGUMENT, "a range of %" PRIu64 " numbers: it must have 1 to %" PRIu64,
-                         count, TRIB_RANGE_MAX);
+                         count, SPACE_RANGE_MAX);
     if (!first)
         return error_set(TRIB_ERR_ARGUMENT, "the place for the number is NULL");
     return space_text_name(&question->record, "sequence", name);

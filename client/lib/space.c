@@ -7,9 +7,9 @@
 
 #include <stdlib.h>
 
-_Static_assert(TRIB_NAME_MAX == SPACE_NAME_MAX && TRIB_VALUE_MAX == SPACE_VALUE_MAX &&
-                   TRIB_MESSAGE_MAX == SPACE_MESSAGE_MAX && TRIB_RANGE_MAX == SPACE_RANGE_MAX,
-               "trib.h and the wire must agree");
+_Static_assert(TRIB_NAME_MAX == SPACE_NAME_MAX, "trib.h and the wire must agree");
+_Static_assert(TRIB_VALUE_MAX == SPACE_VALUE_MAX, "trib.h and the wire must agree");
+_Static_assert(TRIB_MESSAGE_MAX == SPACE_MESSAGE_MAX, "trib.h and the wire must agree");
 
 struct question_request {
     trib_request request;

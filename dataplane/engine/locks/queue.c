@@ -214,12 +214,12 @@ bool locks_describe(const struct table *table, const struct entry *entry, struct
     const struct lock *lock = (const struct lock *)entry;
     const struct hold *first = first_of(lock);
 
-    list_each (struct hold, hold, &lock->queue, in_lock)
-        ++*(hold->token ? &row->lock.holders : &row->lock.waiters);
     row->lock.token = first->token;
     row->lock.shared = first->shared;
     row->lock.ip = first->link->ip;
     row->lock.udp_port = first->link->udp_port;
     row->lock.lease_left_ms = (max_u64(first->link->holder.expires, table->now) - table->now) / MILLISECOND;
+    list_each (struct hold, hold, &lock->queue, in_lock)
+        ++*(hold->token ? &row->lock.holders : &row->lock.waiters);
     return true;
 }

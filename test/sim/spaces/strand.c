@@ -225,7 +225,7 @@ static void acquire(struct strand *strand)
 
     strand->verb = "lock";
     sprintf(strand->name, "l%u", (unsigned)world_between(world, 0, CROWD_NAMES - 1));
-    strcpy(strand->call, wish.shared ? "shared" : "exclusive");
+    sprintf(strand->call, "%s", wish.shared ? "shared" : "exclusive");
     strand->resume_at = world_chance(world, 0.1) ? world->now + world_scale(world, 0, SECOND) : NEVER;
     strand->lock = lock_acquire(strand->space, &wish);
 }
