@@ -191,8 +191,10 @@ void switch_crash(struct sim_switch *self, uint64_t downtime)
     self->node.alive = false;
     self->crash_at_packet = NEVER;
     manager_destroy(self->manager);
-    for (unsigned i = 0; i < self->config.workers; i++)
+    for (unsigned i = 0; i < LIMIT_SHARDS; i++) {
         host_destroy(self->workers[i].host);
+        self->workers[i].host = NULL;
+    }
     if (downtime != NEVER)
         world_schedule(world, world->now + downtime, &self->node, restart, NULL);
 }
