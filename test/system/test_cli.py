@@ -246,8 +246,9 @@ def test_wrong_usage(words, said):
 
 def test_manual_has_every_option_and_a_working_example():
     manual = (ROOT / "docs/client.md").read_text()
+    both_pages = manual + (ROOT / "docs/coordination.md").read_text()
     for verb in re.findall(r"^  (\w+) ", run("trib --help").stdout, re.M):
         for option in re.findall(r"^  (--[\w-]+)", run(f"trib {verb} --help").stdout, re.M):
-            assert option in manual
+            assert option in both_pages
     command, output = re.search(r"```console\n\$ (.*?)\n(.*?)```", manual, re.S).groups()
     assert run(command, env=NO_FILE).stdout == output

@@ -182,11 +182,14 @@ def test_ordinary_traffic_shares_the_uplinks_without_a_loop():
         return run(["trib-lab", "each", "--", "sh", "-ec", pings], status=None).returncode == 0
 
     def copies_of_a_broadcast():
-        """How many frames each other host is sent when h0 asks 20 times for an address that nobody has."""
+        """How many frames each other host is sent when h0 asks 20 times for an address that nobody has.
+
+        By IPv6, because an ARP request also has a copy addressed to a switch that might own the address.
+        """
         ends = [("leaf0", "h1"), ("leaf1", "h2"), ("leaf1", "h3")]
         before = [port(*end)["tx_packets"] for end in ends]
-        run("for n in $(seq 20); do echo > /dev/udp/10.77.9.$n/9; done")
-        run("ip neigh flush dev eth0 nud incomplete")
+        run("for n in $(seq 20); do echo > /dev/udp/fd77::9:$n/9; done")
+        run("ip -6 neigh flush dev eth0 nud incomplete")
         wait_for(lambda: port(*ends[-1])["tx_packets"] >= before[-1] + 20, "the broadcasts to cross")
         return [port(*end)["tx_packets"] - first for end, first in zip(ends, before, strict=True)]
 
