@@ -10,8 +10,7 @@ enum {
     RANKS = 8,
     CHUNK_BYTES = 1440,
     BURST_CHUNKS = 44,
-    INPUT_CHUNKS =
-        6 * BURST_CHUNKS, /* of each rank, sent over and over */
+    INPUT_CHUNKS = 6 * BURST_CHUNKS, /* of each rank, sent over and over */
     BENCH_SWITCH_IP = 0x0A000001,
 };
 

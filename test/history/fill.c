@@ -1,7 +1,7 @@
 /* usage: trib-fill SPACE
  *
- * Writes keys of 1,000 bytes, many at a time, until the switch is full. Prints the keys that it took on stdout,
- * and its refusal on stderr. */
+ * Writes keys of 1,000 bytes, many at a time, until the switch is full. Prints the keys that it took on
+ * stdout, and its refusal on stderr. */
 #include "trib.h"
 
 #include <err.h>
