@@ -1,4 +1,5 @@
-/* libtrib: collectives, sequences, ordered multicast, locks and atomic operators on a Tributary switch.
+/* libtrib: collectives, combine, sequences, ordered multicast, locks and atomic operators on a Tributary
+ * switch.
  *
  * Every function may be called from any thread. All ranks of a group must start the same operations in
  * the same order. A handle must not be used during or after the call that frees it, and in a forked
@@ -34,18 +35,43 @@ typedef enum trib_status {
     TRIB_ERR_NOT_FOUND = 15, /* no such key */
     TRIB_ERR_TYPE = 16,      /* an integer operator met a value that is not an integer; nothing changed */
     TRIB_ERR_CANCELLED = 17,
+    TRIB_ERR_OVERFLOW = 18, /* a key's total in a combine does not fit 64 bits */
 } trib_status;
 
 typedef enum trib_type {
     TRIB_I32 = 1,
     TRIB_I64 = 2,
     TRIB_F32 = 3,
-    TRIB_F64 = 4
+    TRIB_F64 = 4,
+    TRIB_I8 = 5,
+    TRIB_I16 = 6,
+    TRIB_U8 = 7,
+    TRIB_U16 = 8,
+    TRIB_U32 = 9,
+    TRIB_U64 = 10,
+    TRIB_F16 = 11,
+    TRIB_BF16 = 12,
+    /* A float in memory that travels in 16 bits: half the bytes, at that type's precision and range. */
+    TRIB_F32_AS_F16 = 13,
+    TRIB_F32_AS_BF16 = 14
 } trib_type;
+
+/* An element of TRIB_MINLOC and TRIB_MAXLOC is struct { TYPE value; int32_t index; }, with the padding that
+ * C gives it. Ties go to the lowest index. */
 typedef enum trib_op {
     TRIB_SUM = 1,
     TRIB_MIN = 2,
-    TRIB_MAX = 3
+    TRIB_MAX = 3,
+    TRIB_PROD = 4,
+    TRIB_MINLOC = 5,
+    TRIB_MAXLOC = 6,
+    TRIB_LAND = 7, /* these six take integers only */
+    TRIB_LOR = 8,
+    TRIB_LXOR = 9,
+    TRIB_BAND = 10,
+    TRIB_BOR = 11,
+    TRIB_BXOR = 12,
+    TRIB_AVG = 13 /* floats only */
 } trib_op;
 
 typedef struct trib_client trib_client;
@@ -62,6 +88,9 @@ TRIB_API const char *trib_last_error(void);
 TRIB_API const char *trib_type_name(trib_type type);
 TRIB_API const char *trib_op_name(trib_op op);
 TRIB_API size_t trib_type_size(trib_type type);
+
+/* The bytes of one element of a reduction in memory; 0 if the operator does not take the type. */
+TRIB_API size_t trib_element_size(trib_type type, trib_op op);
 
 /* Structs grow at the end, and `struct_size` says which version the caller has. Start each from its _INIT
  * value. A field left like that comes from the environment, then from the client configuration file. */
@@ -82,6 +111,15 @@ TRIB_API trib_status trib_connect(const trib_client_options *options, trib_clien
 /* Leaves the groups and closes the spaces that are still open, and frees the client, whatever it
  * returns. */
 TRIB_API trib_status trib_disconnect(trib_client *client);
+
+/* Has every blocking call on this client call `hook`, on the waiting thread and with no lock held, about
+ * every `interval_us` of its wait. A hook that returns non-zero interrupts the call, which then fails with
+ * TRIB_ERR_CANCELLED and no longer uses its buffers: a join is withdrawn, and a group with an unfinished
+ * operation fails. An interrupted request to a space that may have been applied gives TRIB_ERR_UNKNOWN. The
+ * calls that wait for requests only return TRIB_PENDING. NULL removes the hook. */
+typedef int (*trib_wait_hook)(void *context);
+TRIB_API trib_status trib_client_set_wait_hook(trib_client *client, trib_wait_hook hook, void *context,
+                                               uint32_t interval_us);
 
 typedef struct trib_group_options {
     size_t struct_size;
@@ -107,18 +145,83 @@ TRIB_API trib_status trib_group_leave(trib_group *group);
 TRIB_API int trib_group_rank(const trib_group *group);
 TRIB_API int trib_group_size(const trib_group *group);
 
-/* `input` and `output` hold `count` elements, need no alignment, and are either the same buffer or do
- * not overlap. After an error other than TRIB_ERR_ARGUMENT the group stays failed and `output` is
+/* ---- Collectives ----
+ *
+ * Buffers need no alignment, and do not overlap except as stated. What only the root uses may be NULL on
+ * other ranks. After an error other than TRIB_ERR_ARGUMENT the group stays failed and the output is
  * undefined. */
-TRIB_API trib_status trib_allreduce(trib_group *group, const void *input, void *output, size_t count,
-                                    trib_type type, trib_op op);
+
+/* Where one rank's bytes lie in a buffer. It is used in arrays with an entry for each rank. */
+typedef struct trib_block {
+    size_t offset, size;
+} trib_block;
+
 TRIB_API trib_status trib_barrier(trib_group *group);
 
-/* The non-blocking forms. The operation advances in the background and owns its buffers until one of
- * the calls below returns anything but TRIB_PENDING, which also frees the request. */
+/* `input` and `output` hold `count` elements, and may be the same buffer. Only the root of a reduce has an
+ * output. */
+TRIB_API trib_status trib_allreduce(trib_group *group, const void *input, void *output, size_t count,
+                                    trib_type type, trib_op op);
+TRIB_API trib_status trib_reduce(trib_group *group, const void *input, void *output, size_t count,
+                                 trib_type type, trib_op op, int root);
+
+/* `input` holds `count` elements for each rank, or counts[r] for rank r, one block after another. `output`
+ * gets this rank's block of the result, and may be `input` or this rank's block of it. */
+TRIB_API trib_status trib_reduce_scatter(trib_group *group, const void *input, void *output, size_t count,
+                                         trib_type type, trib_op op);
+TRIB_API trib_status trib_reduce_scatterv(trib_group *group, const void *input, void *output,
+                                          const size_t *counts, trib_type type, trib_op op);
+
+/* The rest move bytes, and `size` is that of one rank's block. A buffer with a block for every rank holds
+ * them in the order of ranks. The buffer with one block may be this rank's block of the other, and the two
+ * buffers of an all-to-all may be the same. */
+TRIB_API trib_status trib_broadcast(trib_group *group, void *buffer, size_t size, int root);
+TRIB_API trib_status trib_gather(trib_group *group, const void *input, void *output, size_t size, int root);
+TRIB_API trib_status trib_scatter(trib_group *group, const void *input, void *output, size_t size, int root);
+TRIB_API trib_status trib_allgather(trib_group *group, const void *input, void *output, size_t size);
+TRIB_API trib_status trib_alltoall(trib_group *group, const void *input, void *output, size_t size);
+
+/* With a size for each rank. As in MPI, only the root gives `blocks` for a gather or scatter, and a sender
+ * and its receiver must agree on each size. */
+TRIB_API trib_status trib_gatherv(trib_group *group, const void *input, size_t size, void *output,
+                                  const trib_block *blocks, int root);
+TRIB_API trib_status trib_scatterv(trib_group *group, const void *input, const trib_block *blocks,
+                                   void *output, size_t size, int root);
+TRIB_API trib_status trib_allgatherv(trib_group *group, const void *input, void *output,
+                                     const trib_block *blocks);
+TRIB_API trib_status trib_alltoallv(trib_group *group, const void *input, const trib_block *input_blocks,
+                                    void *output, const trib_block *output_blocks);
+
+/* The non-blocking forms copy `counts` and `blocks`. The operation advances in the background and owns its
+ * buffers until trib_test() or a wait returns anything but TRIB_PENDING, which also frees the request. */
+TRIB_API trib_status trib_ibarrier(trib_group *group, trib_request **request);
 TRIB_API trib_status trib_iallreduce(trib_group *group, const void *input, void *output, size_t count,
                                      trib_type type, trib_op op, trib_request **request);
-TRIB_API trib_status trib_ibarrier(trib_group *group, trib_request **request);
+TRIB_API trib_status trib_ireduce(trib_group *group, const void *input, void *output, size_t count,
+                                  trib_type type, trib_op op, int root, trib_request **request);
+TRIB_API trib_status trib_ireduce_scatter(trib_group *group, const void *input, void *output, size_t count,
+                                          trib_type type, trib_op op, trib_request **request);
+TRIB_API trib_status trib_ireduce_scatterv(trib_group *group, const void *input, void *output,
+                                           const size_t *counts, trib_type type, trib_op op,
+                                           trib_request **request);
+TRIB_API trib_status trib_ibroadcast(trib_group *group, void *buffer, size_t size, int root,
+                                     trib_request **request);
+TRIB_API trib_status trib_igather(trib_group *group, const void *input, void *output, size_t size, int root,
+                                  trib_request **request);
+TRIB_API trib_status trib_iscatter(trib_group *group, const void *input, void *output, size_t size, int root,
+                                   trib_request **request);
+TRIB_API trib_status trib_iallgather(trib_group *group, const void *input, void *output, size_t size,
+                                     trib_request **request);
+TRIB_API trib_status trib_ialltoall(trib_group *group, const void *input, void *output, size_t size,
+                                    trib_request **request);
+TRIB_API trib_status trib_igatherv(trib_group *group, const void *input, size_t size, void *output,
+                                   const trib_block *blocks, int root, trib_request **request);
+TRIB_API trib_status trib_iscatterv(trib_group *group, const void *input, const trib_block *blocks,
+                                    void *output, size_t size, int root, trib_request **request);
+TRIB_API trib_status trib_iallgatherv(trib_group *group, const void *input, void *output,
+                                      const trib_block *blocks, trib_request **request);
+TRIB_API trib_status trib_ialltoallv(trib_group *group, const void *input, const trib_block *input_blocks,
+                                     void *output, const trib_block *output_blocks, trib_request **request);
 
 TRIB_API trib_status trib_test(trib_request *request);
 TRIB_API trib_status trib_wait(trib_request *request);
@@ -168,6 +271,105 @@ typedef struct trib_group_info {
 
 TRIB_API trib_status trib_client_get_info(trib_client *client, trib_client_info *info);
 TRIB_API trib_status trib_group_get_info(trib_group *group, trib_group_info *info);
+
+/* ---- Combine ----
+ *
+ * Ranks stream records, each a key and some 64-bit values. Switches merge records with equal keys on the way,
+ * and each key reaches the one receiver that owns its partition. Every rank may send; the first `receivers`
+ * ranks also receive. One thread may send while another receives. A combine does not outlast a crash of a
+ * switch: it fails on every rank that has not finished. */
+#define TRIB_COMBINE_KEY_MAX 65535
+#define TRIB_COMBINE_FIELDS_MAX 32
+#define TRIB_BY_HASH (-1) /* as a receiver: the one that trib_combine_receiver_of() names */
+
+typedef struct trib_combine trib_combine;
+
+/* One value of a record: an int64_t, or for the _F64 ones a double. */
+typedef enum trib_field {
+    TRIB_FIELD_SUM = 1,
+    TRIB_FIELD_COUNT = 2, /* how many records: the value that is sent is ignored */
+    TRIB_FIELD_MIN = 3,
+    TRIB_FIELD_MAX = 4,
+    TRIB_FIELD_AND = 5,
+    TRIB_FIELD_OR = 6,
+    TRIB_FIELD_XOR = 7,
+    TRIB_FIELD_SUM_F64 = 8, /* its rounding depends on the order of arrival */
+    TRIB_FIELD_MIN_F64 = 9,
+    TRIB_FIELD_MAX_F64 = 10
+} trib_field;
+
+typedef union trib_value {
+    int64_t i64;
+    double f64;
+} trib_value;
+
+typedef struct trib_record {
+    const void *key;
+    size_t key_size;          /* 0 to TRIB_COMBINE_KEY_MAX */
+    const trib_value *values; /* one for each field */
+} trib_record;
+
+/* All ranks must agree on `fields` and `receivers`. */
+typedef struct trib_combine_options {
+    size_t struct_size;
+    const trib_field *fields;
+    size_t field_count; /* 0 to TRIB_COMBINE_FIELDS_MAX; with none, a combine finds the distinct keys */
+    int receivers;      /* 0: every rank */
+    /* Not 0: this receiver gets records as they arrive and finishes the merge itself, so a key may come more
+     * than once. It must keep receiving while it sends, or senders wait for it. */
+    int partial;
+    size_t memory;            /* bytes that a receiver merges in before it spills to files; 0: the default */
+    const char *spill_folder; /* TMPDIR, else /tmp */
+} trib_combine_options;
+#define TRIB_COMBINE_OPTIONS_INIT                            \
+    {                                                        \
+        sizeof(trib_combine_options), NULL, 0, 0, 0, 0, NULL \
+    }
+
+/* Returns when every rank has joined. `group` may be NULL; its default name is "combine". */
+TRIB_API trib_status trib_combine_open(trib_client *client, const trib_group_options *group,
+                                       const trib_combine_options *options, trib_combine **combine);
+
+/* Copies the records, and waits while the way ahead is full. All ranks must send equal keys to one receiver.
+ */
+TRIB_API trib_status trib_combine_send(trib_combine *combine, const trib_record *records, size_t count,
+                                       int receiver);
+
+/* Says that this rank has no more to send. Every rank must, also one that sent nothing. */
+TRIB_API trib_status trib_combine_finish(trib_combine *combine);
+
+/* Waits for up to `capacity` records of this rank's partition, in no order. They stay valid until the next
+ * trib_combine_receive(). *count is 0 at the end, once the counts of all senders have been checked. Without
+ * `partial` the first record comes after every rank has finished, and each key comes once. */
+TRIB_API trib_status trib_combine_receive(trib_combine *combine, trib_record *records, size_t capacity,
+                                          size_t *count);
+
+/* Waits until every receiver has what this rank sent, and frees the combine whatever it returns. Before
+ * trib_combine_finish(), or before a receiver has got all its records, it makes the combine fail. */
+TRIB_API trib_status trib_combine_close(trib_combine *combine);
+
+/* Makes the combine fail on all ranks, and ends calls that wait in other threads. It must still be closed. */
+TRIB_API trib_status trib_combine_abort(trib_combine *combine);
+
+TRIB_API int trib_combine_rank(const trib_combine *combine);
+TRIB_API int trib_combine_size(const trib_combine *combine);
+TRIB_API int trib_combine_receiver_of(const trib_combine *combine, const void *key, size_t key_size);
+
+typedef struct trib_combine_info {
+    size_t struct_size;
+    uint64_t records_sent, bytes_sent;
+    uint64_t records_received, bytes_received; /* from the switch */
+    uint64_t
+        records_merged; /* of those sent to this rank, how many the switches merged away; known at the end */
+    uint64_t bytes_spilled;
+    uint32_t merged_key_max; /* longer keys pass through the switches unmerged */
+} trib_combine_info;
+#define TRIB_COMBINE_INFO_INIT                         \
+    {                                                  \
+        sizeof(trib_combine_info), 0, 0, 0, 0, 0, 0, 0 \
+    }
+
+TRIB_API trib_status trib_combine_get_info(trib_combine *combine, trib_combine_info *info);
 
 /* ---- Spaces ----
  *

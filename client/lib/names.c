@@ -38,6 +38,7 @@ const char *trib_status_name(trib_status status)
         NAME(TRIB_ERR_NOT_FOUND);
         NAME(TRIB_ERR_TYPE);
         NAME(TRIB_ERR_CANCELLED);
+        NAME(TRIB_ERR_OVERFLOW);
     }
 #undef NAME
     return "unknown status";
