@@ -1,15 +1,20 @@
 """The command line of `./run bench`."""
 
 import argparse
+import importlib
 import json
+import pkgutil
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from . import allreduce, coordination, fabric, report
+from . import report
 from .case import Case, measure, progress
 
-BENCHMARKS = {"allreduce": allreduce, "fabric": fabric, "coordination": coordination}
+# A benchmark is a module of this package that has cases(), RUNS and SWITCH_OPTIONS.
+_NAMES = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
+_MODULES = {name: importlib.import_module(f".{name}", __package__) for name in _NAMES if name != "__main__"}
+BENCHMARKS = {name: module for name, module in _MODULES.items() if hasattr(module, "cases")}
 
 
 def _parser() -> argparse.ArgumentParser:
