@@ -48,7 +48,7 @@ static void make_results(const struct pattern *pattern, size_t call, size_t firs
         break;
     case TRIB_MIN:
         break;
-    case TRIB_MAX:
+    default:
         extra = size - 1;
         break;
     }
