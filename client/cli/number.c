@@ -92,7 +92,7 @@ enum number_fault number_parse(trib_type type, const char *text, void *element)
         fault = parse_float(text, true, &value.f64);
         value.f32 = (float)value.f64;
         break;
-    case TRIB_F64:
+    default:
         fault = parse_float(text, false, &value.f64);
         break;
     }
@@ -154,7 +154,7 @@ void number_format(trib_type type, const void *element, char text[NUMBER_TEXT_BY
     case TRIB_F32:
         format_float(value.f32, true, text);
         break;
-    case TRIB_F64:
+    default:
         format_float(value.f64, false, text);
         break;
     }

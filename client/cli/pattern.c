@@ -70,7 +70,7 @@ static void convert(trib_type type, const int32_t *values, size_t count, void *e
         for (size_t i = 0; i < count; i++)
             ((float *)elements)[i] = (float)values[i];
         break;
-    case TRIB_F64:
+    default:
         for (size_t i = 0; i < count; i++)
             ((double *)elements)[i] = values[i];
         break;
