@@ -107,6 +107,8 @@ static void seal_fields(struct codec *codec, struct seal *seal)
         codec_count(codec, &branch->lowest_rank, LIMIT_RANKS - 1);
         codec_count(codec, &branch->rank_count, LIMIT_RANKS);
     }
+    for (unsigned rank = 0; rank < seal->size && seal->branches[0].id.leaf; rank++)
+        codec_count(codec, &seal->branch_of[rank], rank);
     codec_require(codec, seal->layout.lanes > 0 && seal->branch_count > 0);
 }
 

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 enum {
-    MESSAGE_SIZE_MAX = 16384
+    MESSAGE_SIZE_MAX = 24576
 };
 
 enum message_kind {
@@ -109,6 +109,7 @@ struct seal {
     uint64_t start[LIMIT_SHARDS];
     uint16_t branch_count; /* those at or below the receiver; for a host, its own offer */
     struct branch branches[SEAL_BRANCHES_MAX];
+    uint16_t branch_of[LIMIT_RANKS]; /* by rank, the lowest rank of its branch; not sent to a host */
 };
 
 struct end {

@@ -1,7 +1,6 @@
 /* How an epoch ends. With a fault the group is over; without one its ranks offer again, and the next
  * epoch replays. Either way the news spreads along the tree. */
 #include "control/manager/state.h"
-#include "dataplane/engine/aggregate/aggregate.h"
 #include "proto/text.h"
 
 #include <stdlib.h>
@@ -127,28 +126,6 @@ void group_stuck(struct manager *manager, struct connection *connection, unsigne
     }
 }
 
-static struct failure explain(const struct group *group, const struct dispute *dispute)
-{
-    char first[FAILURE_TEXT_SIZE], second[FAILURE_TEXT_SIZE];
-
-    if (!dispute->calls_differ) {
-        const struct seat *seat =
-            dispute->child[0] < group->child_count ? &group->children[dispute->child[0]] : &group->parent;
-
-        return failure_of(FAULT_MISMATCH, "%s sent data that is not valid", group_seat_text(first, seat));
-    }
-    unsigned low = dispute->child[0] > dispute->child[1], high = !low;
-    if (memcmp(dispute->descriptor[0], dispute->descriptor[1], CALL_DESCRIPTOR_SIZE) == 0)
-        return failure_of(FAULT_MISMATCH,
-                          "%s and %s sent data of different lengths or operators within one call",
-                          group_seat_text(first, &group->children[dispute->child[low]]),
-                          group_seat_text(second, &group->children[dispute->child[high]]));
-    return failure_of(
-        FAULT_MISMATCH, "rank %u called %s, but rank %u called %s",
-        group->children[dispute->child[low]].lowest_rank, call_text(first, dispute->descriptor[low]),
-        group->children[dispute->child[high]].lowest_rank, call_text(second, dispute->descriptor[high]));
-}
-
 void group_news(struct manager *manager, struct account *account, unsigned news)
 {
     struct end end = {0};
@@ -156,7 +133,7 @@ void group_news(struct manager *manager, struct account *account, unsigned news)
     if (!account->group)
         return;
     if (news & NEWS_FAULT)
-        end.failure = explain(account->group, aggregate_dispute(account->instance));
+        end.failure = account->group->kind->explain(account->group, account->instance);
     else
         end.failure = failure_of(FAULT_NONE, "switch %s took back the memory of the stalled group",
                                  manager->config.name);

@@ -88,6 +88,18 @@ static struct capacity tree_capacity(const struct offer *total, const struct off
     return capacity;
 }
 
+static void add_branch(struct seal *seal, const struct offer *leaf, uint32_t via)
+{
+    unsigned lowest = ranks_lowest(&leaf->ranks);
+
+    seal->branches[seal->branch_count++] =
+        (struct branch){leaf->id, leaf->version, via, lowest, ranks_count(&leaf->ranks)};
+    for (unsigned rank = lowest; rank < seal->size; rank++) {
+        if (bit_get(leaf->ranks.bits, rank))
+            seal->branch_of[rank] = lowest;
+    }
+}
+
 void root_try(struct manager *manager, struct formation *formation, const struct offer *total,
               const struct offer **leaves, unsigned count)
 {
@@ -109,8 +121,7 @@ void root_try(struct manager *manager, struct formation *formation, const struct
                         .roster = total->nonces | 1,
                         .epoch = total->epoch + 1,
                         .size = total->size,
-                        .layout = total->layout,
-                        .branch_count = count};
+                        .layout = total->layout};
     if (!seal.layout.lanes)
         seal.layout = (struct layout){plan.shape, capacity.chunk_size,
                                       max_u64(min_u64(capacity.workers, capacity.shards), 1)};
@@ -130,8 +141,7 @@ void root_try(struct manager *manager, struct formation *formation, const struct
     for (unsigned lane = 0; lane < seal.layout.lanes; lane++)
         seal.start[lane] = max_u64(total->have[lane], total->stable[lane]);
     for (unsigned i = 0; i < count; i++)
-        seal.branches[i] = (struct branch){leaves[i]->id, leaves[i]->version, plan.via[i],
-                                           ranks_lowest(&leaves[i]->ranks), ranks_count(&leaves[i]->ranks)};
+        add_branch(&seal, leaves[i], plan.via[i]);
     write_outline(manager, &(struct outline){.leaves = leaves, .plan = &plan, .count = count}, &total->ranks,
                   seal.outline);
 

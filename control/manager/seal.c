@@ -1,7 +1,6 @@
 /* A seal on its way down: this switch finds its children, admits the group, opens its lanes and passes
  * the seal on. */
 #include "control/manager/state.h"
-#include "dataplane/engine/aggregate/aggregate.h"
 
 #include <stdlib.h>
 
@@ -15,9 +14,11 @@ struct sealing {
     struct manager *manager;
     struct connection *parent;
     const struct seal *seal;
+    const struct group_kind *kind;
     bool has_hosts;
     unsigned count; /* may pass LIMIT_CHILDREN, and then the rest are not stored */
     struct child children[LIMIT_CHILDREN];
+    uint16_t child_of[LIMIT_RANKS];
 };
 
 static void add_child(struct sealing *sealing, struct child child)
@@ -87,6 +88,29 @@ static int by_lowest_rank(const void *left, const void *right)
     return ((const struct child *)left)->lowest_rank - ((const struct child *)right)->lowest_rank;
 }
 
+/* A branch's lowest rank is placed first, and the others follow it. */
+static void place_ranks(struct sealing *sealing)
+{
+    const struct seal *seal = sealing->seal;
+
+    for (unsigned rank = 0; rank < LIMIT_RANKS; rank++)
+        sealing->child_of[rank] = sealing->count;
+    for (unsigned i = 0; i < sealing->count; i++) {
+        const struct child *child = &sealing->children[i];
+
+        for (unsigned j = 0; j < seal->branch_count && !child->claim; j++) {
+            if (next_hop(sealing->manager, &seal->branches[j]) == child->connection->switch_id)
+                sealing->child_of[seal->branches[j].lowest_rank] = i;
+        }
+    }
+    for (unsigned rank = 0; rank < seal->size; rank++)
+        sealing->child_of[rank] = sealing->child_of[seal->branch_of[rank]];
+    for (unsigned i = 0; i < sealing->count; i++) {
+        if (sealing->children[i].claim)
+            sealing->child_of[sealing->children[i].lowest_rank] = i;
+    }
+}
+
 static void take_seat(struct group *group, struct seat *seat, struct connection *connection, uint32_t stream)
 {
     *seat = (struct seat){.group = group, .connection = connection, .stream = stream};
@@ -108,10 +132,12 @@ static struct group *create_group(struct sealing *sealing)
                                       .size = seal->size,
                                       .layout = seal->layout};
     memcpy(group->summary.root, seal->root, sizeof seal->root);
+    group->kind = sealing->kind;
     group->outline = strdup(seal->outline);
     group->child_count = sealing->count;
     take_seat(group, &group->parent, sealing->parent, seal->stream);
     qsort(sealing->children, sealing->count, sizeof *sealing->children, by_lowest_rank);
+    place_ranks(sealing);
     for (unsigned i = 0; i < sealing->count; i++) {
         const struct child *child = &sealing->children[i];
 
@@ -125,7 +151,7 @@ static struct group *create_group(struct sealing *sealing)
 }
 
 static bool link_seat(struct sealing *sealing, const struct seat *seat, unsigned shard,
-                      struct aggregate_link *link)
+                      struct lane_link *link)
 {
     link->stream = seat->stream;
     link->path = connection_path(sealing->manager, seat->connection, shard, sealing->seal->layout.lanes);
@@ -134,26 +160,28 @@ static bool link_seat(struct sealing *sealing, const struct seat *seat, unsigned
 
 static bool open_lane(struct sealing *sealing, struct group *group, unsigned lane)
 {
+    struct manager *manager = sealing->manager;
     const struct seal *seal = sealing->seal;
     unsigned shard = seal_shard(seal, lane);
-    struct aggregate_link children[LIMIT_CHILDREN];
-    struct aggregate_config config = {.first_lane = lane == 0,
-                                      .chunk_size = seal->layout.chunk_size,
-                                      .start = seal->start[lane],
-                                      .children = children,
-                                      .child_count = group->child_count};
-    bool linked = !sealing->parent || link_seat(sealing, &group->parent, shard, &config.parent);
+    struct lane_link children[LIMIT_CHILDREN];
+    struct lane_place place = {.lane = lane,
+                               .chunk_size = seal->layout.chunk_size,
+                               .start = seal->start[lane],
+                               .children = children,
+                               .child_count = group->child_count,
+                               .size = seal->size,
+                               .child_of = sealing->child_of};
+    bool linked = !sealing->parent || link_seat(sealing, &group->parent, shard, &place.parent);
 
     for (unsigned i = 0; i < group->child_count && linked; i++)
         linked = link_seat(sealing, &group->children[i], shard, &children[i]);
-    void *memory = linked ? calloc(1, aggregate_size(group->child_count)) : NULL;
-    if (memory)
+    struct instance *instance = linked ? group->kind->create(manager, seal, &place) : NULL;
+    if (instance)
         group->lanes[lane] =
-            pool_open(&sealing->manager->pool, seal->key.tenant, aggregate_init(memory, &config),
-                      shard % sealing->manager->config.workers,
-                      aggregate_cell_size(group->child_count, config.chunk_size));
+            pool_open(&manager->pool, seal->key.tenant, instance, shard % manager->config.workers,
+                      group->kind->cell_size(seal, group->child_count));
     if (!group->lanes[lane]) {
-        free(memory);
+        free(instance);
         return false;
     }
     group->lanes[lane]->group = group;
@@ -196,8 +224,7 @@ static bool admit(struct sealing *sealing, struct failure *refusal)
         return false;
     }
     return pool_admits(&sealing->manager->pool, seal->key.tenant,
-                       aggregate_cell_size(sealing->count, seal->layout.chunk_size), seal->layout.lanes,
-                       refusal);
+                       sealing->kind->cell_size(seal, sealing->count), seal->layout.lanes, refusal);
 }
 
 static void tell_parent(struct sealing *sealing, const struct failure *failure)
@@ -224,7 +251,7 @@ static void refuse(struct sealing *sealing, struct group *group, const struct fa
 
 void seal_group(struct manager *manager, struct connection *parent, const struct seal *seal)
 {
-    struct sealing sealing = {.manager = manager, .parent = parent, .seal = seal};
+    struct sealing sealing = {.manager = manager, .parent = parent, .seal = seal, .kind = &collective_kind};
     struct failure failure =
         failure_of(FAULT_NONE, "the fabric changed near switch %s", manager->config.name);
 

@@ -90,9 +90,22 @@ struct summary {
     struct failure failure;
 };
 
+/* What differs between the engines that serve groups. */
+struct group_kind {
+    size_t (*cell_size)(const struct seal *seal, unsigned child_count);
+    /* One block from the heap, or NULL. */
+    struct instance *(*create)(struct manager *manager, const struct seal *seal,
+                               const struct lane_place *place);
+    /* Why the instance raised NEWS_FAULT. */
+    struct failure (*explain)(const struct group *group, const struct instance *instance);
+};
+
+extern const struct group_kind collective_kind;
+
 /* One epoch of a group, on this switch. */
 struct group {
     struct list node;
+    const struct group_kind *kind;
     struct summary summary;
     char *outline;
     struct account *lanes[LIMIT_SHARDS];

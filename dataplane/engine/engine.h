@@ -21,6 +21,22 @@ struct engine_status {
     bool parent_late;
 };
 
+struct lane_link {
+    struct path *path;
+    uint32_t stream;
+};
+
+/* Where one lane of a group stands in its tree. The arrays last only while its instance is being made. */
+struct lane_place {
+    unsigned lane, chunk_size;
+    uint64_t start;
+    struct lane_link parent;          /* no path at the root */
+    const struct lane_link *children; /* in the order of their lowest ranks */
+    unsigned child_count;
+    unsigned size;            /* of the whole group */
+    const uint16_t *child_of; /* by rank; child_count for one that is not below this switch */
+};
+
 struct instance;
 
 /* Datagrams reach an engine through the stream_ops of the streams that it opens. */
