@@ -1,0 +1,19 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>tributary</groupId>
+    <artifactId>tributary-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+  <artifactId>tributary</artifactId>
+
+  <build>
+    <resources>
+      <resource>
+        <directory>${trib.output}/native</directory>
+        <targetPath>tributary/linux-${os.arch}</targetPath>
+      </resource>
+    </resources>
+  </build>
+</project>

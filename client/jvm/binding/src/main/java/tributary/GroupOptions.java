@@ -1,0 +1,42 @@
+package tributary;
+
+import java.time.Duration;
+
+/** Whom to meet. What is unset or null comes from the environment or the launcher. */
+public final class GroupOptions {
+    String name;
+    String job;
+    int rank = -1;
+    int size = -1;
+    int joinTimeoutMs;
+
+    public GroupOptions name(String value) {
+        name = value;
+        return this;
+    }
+
+    /** "" for none, so that the group's name stands alone. */
+    public GroupOptions job(String value) {
+        job = value;
+        return this;
+    }
+
+    public GroupOptions rank(int value) {
+        rank = value;
+        return this;
+    }
+
+    public GroupOptions size(int value) {
+        size = value;
+        return this;
+    }
+
+    public GroupOptions joinTimeout(Duration value) {
+        joinTimeoutMs = Arguments.setting(value);
+        return this;
+    }
+
+    int[] numbers() {
+        return new int[] {rank, size, joinTimeoutMs};
+    }
+}
