@@ -1,6 +1,14 @@
 /* Chooses among the kernel tables at run time, and names types and operators. */
 #include "proto/kernels/kernels.h"
 
+#include <stdatomic.h>
+#include <string.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#include <xmmintrin.h>
+#endif
+
 static const struct {
     const char *name;
     unsigned size;
@@ -23,32 +31,41 @@ static const char *const isa_names[REDUCE_ISA_COUNT] = {
     [REDUCE_AVX512] = "avx512",
 };
 
-/* NULL if this CPU does not run `isa`. The features are those that meson.build compiles each table with. */
-static const struct kernel_table *table_for(enum reduce_isa isa)
-{
-    switch (isa) {
-    case REDUCE_PORTABLE:
-        return &kernels_portable;
+static const struct kernel_table *const tables[REDUCE_ISA_COUNT] = {
+    [REDUCE_PORTABLE] = &kernels_portable,
 #ifdef __x86_64__
-    case REDUCE_SSE:
-        return __builtin_cpu_supports("sse4.2") ? &kernels_sse : NULL;
-    case REDUCE_AVX2:
-        return __builtin_cpu_supports("avx2") ? &kernels_avx2 : NULL;
-    case REDUCE_AVX512:
-        return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") ? &kernels_avx512
-                                                                                        : NULL;
+    [REDUCE_SSE] = &kernels_sse,
+    [REDUCE_AVX2] = &kernels_avx2,
+    [REDUCE_AVX512] = &kernels_avx512,
 #endif
-    default:
-        return NULL;
-    }
+};
+
+/* The features are those that meson.build compiles each table with. */
+static enum reduce_isa ask_cpu(void)
+{
+#ifdef __x86_64__
+    unsigned eax, ebx, ecx, edx;
+
+    __builtin_cpu_init();
+    if (!__builtin_cpu_supports("sse4.2"))
+        return REDUCE_PORTABLE;
+    if (!__builtin_cpu_supports("avx2") || !__get_cpuid(1, &eax, &ebx, &ecx, &edx) || !(ecx & bit_F16C))
+        return REDUCE_SSE;
+    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") ? REDUCE_AVX512
+                                                                                    : REDUCE_AVX2;
+#else
+    return REDUCE_PORTABLE;
+#endif
 }
 
+/* CPUID takes microseconds in a virtual machine, so the answer is kept. */
 enum reduce_isa reduce_best_isa(void)
 {
-    enum reduce_isa isa = REDUCE_ISA_COUNT - 1;
+    static _Atomic enum reduce_isa known = REDUCE_ISA_COUNT;
+    enum reduce_isa isa = atomic_load_explicit(&known, memory_order_relaxed);
 
-    while (!table_for(isa))
-        isa--;
+    if (isa == REDUCE_ISA_COUNT)
+        known = isa = ask_cpu();
     return isa;
 }
 
@@ -59,11 +76,11 @@ const char *reduce_isa_name(enum reduce_isa isa)
 
 const struct reducer *reduce_find(unsigned type, unsigned op, enum reduce_isa isa)
 {
-    const struct kernel_table *table = table_for(isa);
-
-    if (!table || type >= KERNEL_TYPE_END || op >= KERNEL_OP_END || !table->pairs[type][op].merge)
+    if ((unsigned)isa > reduce_best_isa() || type >= KERNEL_TYPE_END || op >= KERNEL_OP_END)
         return NULL;
-    return &table->pairs[type][op];
+    const struct reducer *reducer = &tables[isa]->reducers[type][op];
+
+    return reducer->merge ? reducer : NULL;
 }
 
 const char *reduce_type_name(unsigned type)
@@ -79,4 +96,50 @@ const char *reduce_op_name(unsigned op)
 unsigned reduce_type_size(unsigned type)
 {
     return type < KERNEL_TYPE_END ? types[type].size : 0;
+}
+
+/* On x86-64 the kernels use only SSE's state, which is far cheaper to switch than the x87's. */
+void reduce_enter(union reduce_environment *saved)
+{
+#ifdef __x86_64__
+    saved->control = _mm_getcsr();
+    if ((saved->control & ~_MM_EXCEPT_MASK) != _MM_MASK_MASK)
+        _mm_setcsr(_MM_MASK_MASK);
+#else
+    fegetenv(&saved->whole);
+    fesetenv(FE_DFL_ENV);
+#endif
+}
+
+void reduce_leave(const union reduce_environment *saved)
+{
+#ifdef __x86_64__
+    if (_mm_getcsr() != saved->control)
+        _mm_setcsr(saved->control);
+#else
+    fesetenv(&saved->whole);
+#endif
+}
+
+static void convert(void (*kernel)(void *, const void *, size_t), void *to, const void *from, size_t bytes)
+{
+    union reduce_environment saved;
+
+    if (kernel) {
+        reduce_enter(&saved);
+        kernel(to, from, bytes);
+        reduce_leave(&saved);
+    } else if (bytes > 0) {
+        memcpy(to, from, bytes);
+    }
+}
+
+void reduce_narrow(const struct reducer *reducer, void *wire, const void *memory, size_t bytes)
+{
+    convert(reducer->narrow, wire, memory, bytes);
+}
+
+void reduce_widen(const struct reducer *reducer, void *memory, const void *wire, size_t bytes)
+{
+    convert(reducer->widen, memory, wire, bytes);
 }

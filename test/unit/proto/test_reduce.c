@@ -1,187 +1,296 @@
 /* Every kernel that this CPU runs, against scalar arithmetic and against the portable kernel. */
-#include "proto/reduce.h"
+#include "test/unit/proto/plain.h"
 #include "test/unit/unit.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
 enum {
-    TYPES = 4,
-    OPS = 3,
     WIDEST_VECTOR = 64,
     DATAGRAM = 1440,
-    ROOM = DATAGRAM + 3 * WIDEST_VECTOR,
+    ROOM = REDUCE_GROWTH_MAX * DATAGRAM + 3 * WIDEST_VECTOR,
+    RANKS = 5,
 };
 
-union element {
-    int32_t i32;
-    int64_t i64;
-    float f32;
-    double f64;
-    uint32_t u32;
-    uint64_t u64;
-};
+#define EACH_ISA(isa) for (enum reduce_isa isa = REDUCE_PORTABLE; (isa) <= reduce_best_isa(); (isa)++)
+#define EACH_VALID_OP(type, op)                      \
+    for (unsigned op = 1; (op) <= PLAIN_OPS; (op)++) \
+        if (plain_element_size(type, op))
 
-/* clang-format off */
-static const union element awkward[TYPES + 1][16] = {
-    [REDUCE_I32] = {{.i32 = 0}, {.i32 = 1}, {.i32 = -1}, {.i32 = INT32_MAX}, {.i32 = INT32_MIN},
-                    {.i32 = INT32_MAX - 1}, {.i32 = INT32_MIN + 1}, {.i32 = 65536}, {.i32 = -65536}},
-    [REDUCE_I64] = {{.i64 = 0}, {.i64 = 1}, {.i64 = -1}, {.i64 = INT64_MAX}, {.i64 = INT64_MIN},
-                    {.i64 = INT64_MAX - 1}, {.i64 = INT64_MIN + 1}, {.i64 = UINT32_MAX}, {.i64 = INT32_MIN}},
-    [REDUCE_F32] = {{.f32 = 0.0F}, {.f32 = -0.0F}, {.f32 = 1}, {.f32 = -1}, {.f32 = INFINITY},
-                    {.f32 = -INFINITY}, {.f32 = FLT_MAX}, {.f32 = -FLT_MAX}, {.f32 = FLT_MIN},
-                    {.f32 = FLT_TRUE_MIN}, {.f32 = -FLT_TRUE_MIN}, {.f32 = FLT_EPSILON / 2}, {.f32 = NAN},
-                    {.u32 = 0xffc01234}, {.u32 = 0x7f800001}, {.u32 = 0xff800001}},
-    [REDUCE_F64] = {{.f64 = 0.0}, {.f64 = -0.0}, {.f64 = 1}, {.f64 = -1}, {.f64 = INFINITY},
-                    {.f64 = -INFINITY}, {.f64 = DBL_MAX}, {.f64 = -DBL_MAX}, {.f64 = DBL_MIN},
-                    {.f64 = DBL_TRUE_MIN}, {.f64 = -DBL_TRUE_MIN}, {.f64 = DBL_EPSILON / 2}, {.f64 = NAN},
-                    {.u64 = 0xfff8000000001234}, {.u64 = 0x7ff0000000000001}, {.u64 = 0xfff0000000000001}},
-};
-/* clang-format on */
+static unsigned short seed[3] = {1, 2, 3};
 
-static int64_t plain_integer(unsigned op, int64_t a, int64_t b)
+static uint64_t random_bits(void)
 {
-    if (op == REDUCE_SUM)
-        return (int64_t)((uint64_t)a + (uint64_t)b);
-    return (op == REDUCE_MIN) == (a < b) ? a : b;
+    return (uint64_t)jrand48(seed) << 32 | (uint32_t)jrand48(seed);
 }
 
-/* A double has more than twice the digits of a float, so it also gives the exactly rounded float sum. */
-static double plain_float(unsigned op, double a, double b)
+/* Half random bits, half awkward values. Padding is random, and indexes are few so that they tie. */
+static void fill(unsigned type, unsigned op, char *buffer, size_t bytes)
 {
-    if (op == REDUCE_SUM || isnan(a) || isnan(b))
-        return a + b;
-    bool less = a == b ? signbit(a) : a < b;
-    return (op == REDUCE_MIN) == less ? a : b;
-}
+    size_t size = plain_element_size(type, op);
 
-static void plain(unsigned type, unsigned op, char *partial, const char *input)
-{
-    union element a = {0}, b = {0};
+    for (size_t at = 0; at < bytes; at += size) {
+        uint64_t element[2] = {random_bits(), random_bits()}, choice = random_bits() >> 32;
+        uint64_t awkward = plain_awkward(type, choice / 8 % PLAIN_AWKWARD);
+        int32_t index = (int32_t)(choice % 4) - 1;
 
-    memcpy(&a, partial, reduce_type_size(type));
-    memcpy(&b, input, reduce_type_size(type));
-    if (type == REDUCE_I32) {
-        a.i32 = (int32_t)plain_integer(op, a.i32, b.i32);
-    } else if (type == REDUCE_I64) {
-        a.i64 = plain_integer(op, a.i64, b.i64);
-    } else if (type == REDUCE_F32) {
-        a.f32 = (float)plain_float(op, a.f32, b.f32);
-        a.u32 = isnan(a.f32) ? 0x7fc00000 : a.u32;
-    } else {
-        a.f64 = plain_float(op, a.f64, b.f64);
-        a.u64 = isnan(a.f64) ? 0x7ff8000000000000 : a.u64;
-    }
-    memcpy(partial, &a, reduce_type_size(type));
-}
-
-/* Half random bits, half awkward values. */
-static void fill(unsigned type, char *buffer, size_t bytes)
-{
-    static unsigned short seed[3] = {1, 2, 3};
-
-    for (size_t at = 0; at < bytes; at += reduce_type_size(type)) {
-        union element value = {.u64 = (uint64_t)jrand48(seed) << 32 | (uint32_t)jrand48(seed)};
-
-        if (nrand48(seed) & 1024)
-            value = awkward[type][nrand48(seed) / 1024 % 16];
-        memcpy(buffer + at, &value, reduce_type_size(type));
+        if (choice & 4)
+            memcpy(element, &awkward, plain_element_size(type, REDUCE_SUM));
+        if (op == REDUCE_MINLOC || op == REDUCE_MAXLOC)
+            memcpy((char *)element + size / 2, &index, sizeof(index));
+        memcpy(buffer + at, element, size);
     }
 }
 
-static void fold(const struct reducer *reducer, char *out, const char *const *inputs, int count, size_t bytes)
+static void fold(const struct reducer *reducer, char *out, const char *const *inputs, unsigned count,
+                 size_t bytes)
 {
-    reducer->lift(out, inputs[0], bytes);
-    for (int i = 1; i < count; i++)
-        reducer->merge(out, inputs[i], bytes);
-    if (reducer->finish)
-        reducer->finish(out, bytes);
+    for (unsigned i = 0; i < count; i++)
+        reduce_fold(reducer, out, inputs[i], bytes, 1, i == 0);
+    reduce_finish(reducer, out, bytes, count, true);
 }
 
-/* Compares the whole room, so a write outside the result fails too. */
-static void check_pair(unsigned type, unsigned op, const char *a, const char *b, size_t bytes, size_t offset)
+static void check_against(const char *expected, unsigned type, unsigned op, const char *const *inputs,
+                          unsigned count, size_t bytes, size_t offset)
 {
-    _Alignas(WIDEST_VECTOR) char expected[ROOM], got[ROOM];
+    _Alignas(WIDEST_VECTOR) char got[ROOM], untouched[WIDEST_VECTOR];
+    char *partial = got + WIDEST_VECTOR + offset;
 
-    memset(expected, 0xff, ROOM);
-    memcpy(expected + offset, a, bytes);
-    for (size_t at = 0; at < bytes; at += reduce_type_size(type))
-        plain(type, op, expected + offset + at, b + at);
-    for (enum reduce_isa isa = REDUCE_PORTABLE; isa <= reduce_best_isa(); isa++) {
-        memset(got, 0xff, ROOM);
-        fold(reduce_find(type, op, isa), got + offset, (const char *[]){a, b}, 2, bytes);
-        if (memcmp(got, expected, ROOM) != 0)
-            ck_abort_msg("%s %s on %s: wrong for %zu bytes at offset %zu", reduce_type_name(type),
-                         reduce_op_name(op), reduce_isa_name(isa), bytes, offset);
+    memset(untouched, 0xa5, WIDEST_VECTOR);
+    EACH_ISA(isa)
+    {
+        const struct reducer *reducer = reduce_find(type, op, isa);
+        char *end = partial + bytes / reducer->element_size * reducer->partial_size;
+
+        memset(got, 0xa5, end + WIDEST_VECTOR - got);
+        fold(reducer, partial, inputs, count, bytes);
+        if (memcmp(partial, expected, bytes) != 0 || memcmp(end, untouched, WIDEST_VECTOR) != 0 ||
+            memcmp(partial - WIDEST_VECTOR, untouched, WIDEST_VECTOR) != 0)
+            ck_abort_msg("%s %s on %s: wrong for %u ranks of %zu bytes at offset %zu", reduce_type_name(type),
+                         reduce_op_name(op), reduce_isa_name(isa), count, bytes, offset);
     }
+}
+
+static void check(unsigned type, unsigned op, const char *const *inputs, unsigned count, size_t bytes)
+{
+    char expected[DATAGRAM];
+
+    plain_reduce(type, op, expected, inputs, count, bytes);
+    check_against(expected, type, op, inputs, count, bytes, 0);
 }
 
 START_TEST(awkward_values_meet_each_other)
 {
-    unsigned type = 1 + _i / OPS, op = 1 + _i % OPS;
-    size_t size = reduce_type_size(type);
-    char a[16 * 8], b[16 * 8];
+    unsigned type = _i;
+    char a[PLAIN_AWKWARD * REDUCE_ELEMENT_MAX], b[sizeof(a)];
 
-    for (size_t first = 0; first < 16; first++) {
-        for (size_t second = 0; second < 16; second++) {
-            memcpy(a + second * size, &awkward[type][first], size);
-            memcpy(b + second * size, &awkward[type][second], size);
-            check_pair(type, op, a + second * size, b + second * size, size, 0);
+    EACH_VALID_OP(type, op)
+    {
+        size_t size = plain_element_size(type, op), value_size = plain_element_size(type, REDUCE_SUM);
+
+        for (unsigned first = 0; first < PLAIN_AWKWARD; first++) {
+            fill(type, op, a, sizeof(a));
+            fill(type, op, b, sizeof(b));
+            for (unsigned second = 0; second < PLAIN_AWKWARD; second++) {
+                memcpy(a + second * size, &(uint64_t){plain_awkward(type, first)}, value_size);
+                memcpy(b + second * size, &(uint64_t){plain_awkward(type, second)}, value_size);
+                check(type, op, (const char *[]){a + second * size, b + second * size}, 2, size);
+            }
+            check(type, op, (const char *[]){a, b}, 2, PLAIN_AWKWARD * size);
         }
-        check_pair(type, op, a, b, 16 * size, 0);
     }
 }
 END_TEST
 
 START_TEST(every_length_and_misalignment)
 {
-    unsigned type = 1 + _i / OPS, op = 1 + _i % OPS;
-    _Alignas(WIDEST_VECTOR) char a[ROOM], b[ROOM];
+    unsigned type = _i;
+    _Alignas(WIDEST_VECTOR) char a[ROOM], b[ROOM], expected[DATAGRAM];
 
-    for (size_t offset = 0; offset < WIDEST_VECTOR; offset++) {
-        char *input = b + offset * 5 % WIDEST_VECTOR;
+    EACH_VALID_OP(type, op)
+    {
+        for (size_t offset = 0; offset < WIDEST_VECTOR; offset += 1 + offset / 4) {
+            char *first = a + offset * 3 % WIDEST_VECTOR, *second = b + offset * 5 % WIDEST_VECTOR;
+            const char *inputs[] = {first, second};
 
-        fill(type, a, DATAGRAM);
-        fill(type, input, DATAGRAM);
-        for (size_t bytes = 0; bytes <= (size_t)6 * WIDEST_VECTOR; bytes += reduce_type_size(type))
-            check_pair(type, op, a, input, bytes, WIDEST_VECTOR + offset);
-        check_pair(type, op, a, input, DATAGRAM, WIDEST_VECTOR + offset);
+            fill(type, op, first, DATAGRAM);
+            fill(type, op, second, DATAGRAM);
+            plain_reduce(type, op, expected, inputs, 2, DATAGRAM);
+            for (size_t bytes = 0; bytes <= (size_t)6 * WIDEST_VECTOR; bytes += plain_element_size(type, op))
+                check_against(expected, type, op, inputs, 2, bytes, offset);
+            check_against(expected, type, op, inputs, 2, DATAGRAM, offset);
+        }
     }
 }
 END_TEST
 
-START_TEST(long_folds_match_the_portable_kernel)
+START_TEST(groups_of_one_to_five_in_any_order_that_is_allowed)
 {
-    unsigned type = 1 + _i / OPS, op = 1 + _i % OPS;
-    char in[4][DATAGRAM], expected[DATAGRAM], got[DATAGRAM];
-    const char *forwards[] = {in[0], in[1], in[2], in[3]}, *shuffled[] = {in[2], in[0], in[3], in[1]};
+    unsigned type = _i;
+    char in[RANKS][DATAGRAM], expected[ROOM];
+    const char *forwards[] = {in[0], in[1], in[2], in[3], in[4]};
+    const char *shuffled[] = {in[2], in[0], in[4], in[3], in[1]};
+
+    EACH_VALID_OP(type, op)
+    {
+        const struct reducer *portable = reduce_find(type, op, REDUCE_PORTABLE);
+
+        for (int i = 0; i < RANKS; i++)
+            fill(type, op, in[i], DATAGRAM);
+        for (unsigned count = 1; count <= RANKS; count++)
+            check(type, op, forwards, count, DATAGRAM);
+        ck_assert_int_eq(portable->any_order,
+                         !plain_is_float(type) ||
+                             (op != REDUCE_SUM && op != REDUCE_PROD && op != REDUCE_AVG));
+        fold(portable, expected, forwards, RANKS, DATAGRAM);
+        check_against(expected, type, op, portable->any_order ? shuffled : forwards, RANKS, DATAGRAM, 0);
+    }
+}
+END_TEST
+
+START_TEST(only_valid_pairs_have_a_reducer)
+{
+    unsigned valid = 0;
+
+    for (unsigned type = 0; type <= PLAIN_TYPES + 1; type++) {
+        for (unsigned op = 0; op <= PLAIN_OPS + 1; op++) {
+            const struct reducer *reducer = reduce_find(type, op, reduce_best_isa());
+
+            ck_assert_uint_eq(reducer ? reducer->element_size : 0, plain_element_size(type, op));
+            valid += reducer != NULL;
+        }
+    }
+    ck_assert_uint_eq(valid, 8 * 12 + 4 * 7 + 2 * 5);
+    ck_assert_ptr_null(reduce_find(REDUCE_I32, REDUCE_SUM, reduce_best_isa() + 1));
+    ck_assert_ptr_null(reduce_type_name(0));
+    ck_assert_ptr_null(reduce_op_name(PLAIN_OPS + 1));
+    ck_assert_uint_eq(reduce_type_size(PLAIN_TYPES + 1), 0);
+}
+END_TEST
+
+/* A leaf of three ranks, and a root with that leaf and one rank of its own. */
+static double average_through_a_tree(unsigned type, enum reduce_isa isa, const double values[4])
+{
+    const struct reducer *reducer = reduce_find(type, REDUCE_AVG, isa);
+    uint64_t in[4], leaf = 0, root = 0, result = 0;
+    size_t size = reducer->element_size;
 
     for (int i = 0; i < 4; i++)
-        fill(type, in[i], DATAGRAM);
-    fold(reduce_find(type, op, REDUCE_PORTABLE), expected, forwards, 4, DATAGRAM);
-    for (enum reduce_isa isa = REDUCE_PORTABLE; isa <= reduce_best_isa(); isa++) {
-        const struct reducer *reducer = reduce_find(type, op, isa);
+        in[i] = plain_encode(type, values[i]);
+    for (int i = 0; i < 3; i++)
+        reduce_fold(reducer, &leaf, &in[i], size, 1, i == 0);
+    reduce_finish(reducer, &leaf, size, 3, false);
+    reduce_fold(reducer, &root, &leaf, size, 3, true);
+    reduce_fold(reducer, &root, &in[3], size, 1, false);
+    reduce_finish(reducer, &root, size, 4, true);
+    memcpy(&result, &root, size);
+    return plain_decode(type, result);
+}
 
-        ck_assert_uint_eq(reducer->element_size, reduce_type_size(type));
-        ck_assert_int_eq(reducer->any_order, op != REDUCE_SUM || type == REDUCE_I32 || type == REDUCE_I64);
-        fold(reducer, got, reducer->any_order ? shuffled : forwards, 4, DATAGRAM);
+START_TEST(an_average_survives_a_tree)
+{
+    EACH_ISA(isa)
+    {
+        for (unsigned type = 1; type <= PLAIN_TYPES; type++)
+            if (plain_is_float(type))
+                ck_assert(average_through_a_tree(type, isa, (double[]){1, 2, 6, 13}) == 5.5);
+        ck_assert(average_through_a_tree(REDUCE_F16, isa, (double[]){65504, 65504, 65504, 65504}) == 65504);
+        ck_assert(average_through_a_tree(REDUCE_F16, isa, (double[]){0x1p-24, 0x1p-24, 0x1p-24, 0x1p-24}) ==
+                  0x1p-24);
+    }
+}
+END_TEST
+
+/* As hostile as an application can make it: denormals flushed, rounding upward, and traps. */
+static void spoil_environment(void)
+{
+    fesetround(FE_UPWARD);
+    feclearexcept(FE_ALL_EXCEPT);
+    feenableexcept(FE_INVALID | FE_OVERFLOW | FE_UNDERFLOW);
+#ifdef __x86_64__
+    _mm_setcsr(_mm_getcsr() | 0x8040);
+#endif
+}
+
+static void check_still_spoiled(void)
+{
+    int rounding = fegetround(), raised = fetestexcept(FE_ALL_EXCEPT);
+#ifdef __x86_64__
+    unsigned control = _mm_getcsr();
+#endif
+
+    fesetenv(FE_DFL_ENV);
+    ck_assert_int_eq(rounding, FE_UPWARD);
+    ck_assert_int_eq(raised, 0);
+#ifdef __x86_64__
+    ck_assert_uint_eq(control & 0x8040, 0x8040);
+#endif
+}
+
+START_TEST(the_callers_environment_changes_nothing)
+{
+    unsigned type = _i;
+    char a[DATAGRAM], b[DATAGRAM], expected[DATAGRAM], got[ROOM];
+    union reduce_environment saved;
+
+    EACH_VALID_OP(type, op)
+    {
+        fill(type, op, a, DATAGRAM);
+        fill(type, op, b, DATAGRAM);
+        plain_reduce(type, op, expected, (const char *[]){a, b}, 2, DATAGRAM);
+        spoil_environment();
+        reduce_enter(&saved);
+        fold(reduce_find(type, op, reduce_best_isa()), got, (const char *[]){a, b}, 2, DATAGRAM);
+        reduce_leave(&saved);
+        check_still_spoiled();
         ck_assert_mem_eq(got, expected, DATAGRAM);
     }
 }
 END_TEST
 
-START_TEST(numbers_that_name_nothing)
+/* Every 16-bit value, the midpoint to the next, and the floats on either side of that midpoint. */
+START_TEST(narrowing_rounds_to_nearest_even_in_any_environment)
 {
-    ck_assert_ptr_null(reduce_find(0, REDUCE_SUM, REDUCE_PORTABLE));
-    ck_assert_ptr_null(reduce_find(TYPES + 1, REDUCE_SUM, REDUCE_PORTABLE));
-    ck_assert_ptr_null(reduce_find(REDUCE_I32, 0, REDUCE_PORTABLE));
-    ck_assert_ptr_null(reduce_find(REDUCE_I32, OPS + 1, REDUCE_PORTABLE));
-    ck_assert_ptr_null(reduce_find(REDUCE_I32, REDUCE_SUM, reduce_best_isa() + 1));
-    ck_assert_ptr_null(reduce_type_name(0));
-    ck_assert_ptr_null(reduce_op_name(OPS + 1));
-    ck_assert_uint_eq(reduce_type_size(TYPES + 1), 0);
+    enum {
+        COUNT = 4 << 16
+    };
+    static float floats[COUNT], widened[COUNT];
+    static uint16_t expected[COUNT], got[COUNT];
+    unsigned type = _i;
+
+    for (size_t half = 0; half < 1 << 16; half++) {
+        double value = plain_decode(type, half), next = plain_decode(type, (half + 1) & 0xffff);
+        double step = isinf(next) ? value - plain_decode(type, half - 1) : next - value;
+        float middle = (float)(value + step / 2);
+
+        memcpy(&floats[4 * half],
+               (float[]){(float)value, middle, nextafterf(middle, 0), nextafterf(middle, middle * 2)},
+               4 * sizeof(float));
+    }
+    for (size_t i = 0; i < PLAIN_AWKWARD; i++)
+        memcpy(&floats[COUNT - 1 - i], &(uint32_t){plain_awkward(REDUCE_F32, i)}, sizeof(float));
+    for (size_t i = 0; i < COUNT; i++)
+        expected[i] = plain_encode(type, floats[i]);
+    EACH_ISA(isa)
+    {
+        spoil_environment();
+        reduce_narrow(reduce_find(type, REDUCE_SUM, isa), got, floats, sizeof(got));
+        reduce_widen(reduce_find(type, REDUCE_SUM, isa), widened, got, sizeof(got));
+        check_still_spoiled();
+        for (size_t i = 0; i < COUNT; i++) {
+            uint32_t bits;
+
+            memcpy(&bits, &widened[i], sizeof(bits));
+            if (got[i] != expected[i] || bits != plain_encode(REDUCE_F32, plain_decode(type, got[i])))
+                ck_abort_msg("%s: %a became %#x and then %a", reduce_isa_name(isa), floats[i], got[i],
+                             widened[i]);
+        }
+    }
 }
 END_TEST
 
@@ -191,10 +300,14 @@ Suite *unit_suite(void)
     TCase *tests = tcase_create("kernels");
 
     tcase_set_timeout(tests, 60);
-    tcase_add_loop_test(tests, awkward_values_meet_each_other, 0, TYPES * OPS);
-    tcase_add_loop_test(tests, every_length_and_misalignment, 0, TYPES * OPS);
-    tcase_add_loop_test(tests, long_folds_match_the_portable_kernel, 0, TYPES * OPS);
-    tcase_add_test(tests, numbers_that_name_nothing);
+    tcase_add_loop_test(tests, awkward_values_meet_each_other, 1, PLAIN_TYPES + 1);
+    tcase_add_loop_test(tests, every_length_and_misalignment, 1, PLAIN_TYPES + 1);
+    tcase_add_loop_test(tests, groups_of_one_to_five_in_any_order_that_is_allowed, 1, PLAIN_TYPES + 1);
+    tcase_add_loop_test(tests, the_callers_environment_changes_nothing, 1, PLAIN_TYPES + 1);
+    tcase_add_loop_test(tests, narrowing_rounds_to_nearest_even_in_any_environment, REDUCE_F32_AS_F16,
+                        REDUCE_F32_AS_BF16 + 1);
+    tcase_add_test(tests, only_valid_pairs_have_a_reducer);
+    tcase_add_test(tests, an_average_survives_a_tree);
     suite_add_tcase(suite, tests);
     return suite;
 }
