@@ -96,13 +96,14 @@ TRIB_API size_t trib_element_size(trib_type type, trib_op op);
  * value. A field left like that comes from the environment, then from the client configuration file. */
 typedef struct trib_client_options {
     size_t struct_size;
-    const char *address; /* "host" or "host:port"; TRIB_SWITCH */
-    const char *tenant;  /* TRIB_TENANT, else "default" */
-    uint32_t timeout_ms; /* the silence that means death, either way; TRIB_TIMEOUT in seconds, else 10 s */
+    const char *address;   /* "host" or "host:port"; TRIB_SWITCH */
+    const char *tenant;    /* TRIB_TENANT, else "default" */
+    uint32_t timeout_ms;   /* the silence that means death, either way; TRIB_TIMEOUT in seconds, else 10 s */
+    const char *interface; /* an interface's name or IPv4 address; TRIB_INTERFACE, else by route */
 } trib_client_options;
-#define TRIB_CLIENT_OPTIONS_INIT                   \
-    {                                              \
-        sizeof(trib_client_options), NULL, NULL, 0 \
+#define TRIB_CLIENT_OPTIONS_INIT                         \
+    {                                                    \
+        sizeof(trib_client_options), NULL, NULL, 0, NULL \
     }
 
 /* `options` may be NULL. */

@@ -58,3 +58,10 @@ size_t trib_type_size(trib_type type)
 {
     return reduce_type_size(type);
 }
+
+size_t trib_element_size(trib_type type, trib_op op)
+{
+    const struct reducer *reducer = reduce_find(type, op, REDUCE_PORTABLE);
+
+    return reducer ? reducer->memory_size : 0;
+}
