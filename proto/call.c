@@ -6,6 +6,25 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+static const struct {
+    const char *name;
+    unsigned traits;
+} collectives[COLLECTIVE_END] = {
+#define X(identifier, number, name, traits) [number] = {name, traits},
+    COLLECTIVES(X)
+#undef X
+};
+
+const char *collective_name(unsigned collective)
+{
+    return collective < COLLECTIVE_END ? collectives[collective].name : NULL;
+}
+
+unsigned collective_traits(unsigned collective)
+{
+    return collective < COLLECTIVE_END ? collectives[collective].traits : 0;
+}
+
 void call_write(const struct call *call, uint8_t descriptor[CALL_DESCRIPTOR_SIZE])
 {
     memset(descriptor, 0, CALL_DESCRIPTOR_SIZE);

@@ -6,9 +6,34 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum collective_trait {
+    TRAIT_REDUCES = 1,
+    TRAIT_ROOTED = 2,
+    TRAIT_VARIES = 4, /* each rank has a size of its own */
+};
+
+/* X(identifier, number on the wire, name, traits) */
+#define COLLECTIVES(X)                                                     \
+    X(BARRIER, 1, "barrier", 0)                                            \
+    X(ALLREDUCE, 2, "allreduce", TRAIT_REDUCES)                            \
+    X(REDUCE, 3, "reduce", TRAIT_REDUCES | TRAIT_ROOTED)                   \
+    X(REDUCE_SCATTER, 4, "reduce_scatter", TRAIT_REDUCES)                  \
+    X(REDUCE_SCATTERV, 5, "reduce_scatterv", TRAIT_REDUCES | TRAIT_VARIES) \
+    X(BROADCAST, 6, "broadcast", TRAIT_ROOTED)                             \
+    X(GATHER, 7, "gather", TRAIT_ROOTED)                                   \
+    X(GATHERV, 8, "gatherv", TRAIT_ROOTED | TRAIT_VARIES)                  \
+    X(SCATTER, 9, "scatter", TRAIT_ROOTED)                                 \
+    X(SCATTERV, 10, "scatterv", TRAIT_ROOTED | TRAIT_VARIES)               \
+    X(ALLGATHER, 11, "allgather", 0)                                       \
+    X(ALLGATHERV, 12, "allgatherv", TRAIT_VARIES)                          \
+    X(ALLTOALL, 13, "alltoall", 0)                                         \
+    X(ALLTOALLV, 14, "alltoallv", TRAIT_VARIES)
+
 enum collective {
-    COLLECTIVE_BARRIER = 1,
-    COLLECTIVE_ALLREDUCE
+#define X(identifier, number, name, traits) COLLECTIVE_##identifier = (number),
+    COLLECTIVES(X)
+#undef X
+    COLLECTIVE_END
 };
 
 enum {
@@ -18,9 +43,16 @@ enum {
 };
 
 struct call {
-    uint8_t collective, type, op; /* a barrier has type and op 0 */
+    uint8_t collective, type, op; /* type and op are 0 unless it reduces */
+    /* Of one rank's block: elements if it reduces, else bytes. It is this rank's own in a gatherv or
+     * scatterv, and 0 in the other forms that vary. */
     uint64_t count;
+    uint16_t root; /* 0 unless it is rooted */
 };
+
+/* NULL or 0 for a number that names nothing. */
+const char *collective_name(unsigned collective);
+unsigned collective_traits(unsigned collective);
 
 static inline uint16_t call_code(const struct call *call)
 {

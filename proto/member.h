@@ -9,11 +9,22 @@
 #include "proto/message.h"
 #include "proto/path.h"
 
-/* The caller fills the first four fields, and keeps it in place until `finish` is called. */
+/* Where one rank's bytes lie in a buffer. */
+struct block {
+    size_t offset, size;
+};
+
+/* The caller zeroes it, fills the fields up to `finish` with valid arguments, and keeps it and all that it
+ * points to in place until `finish` is called. The member frees whatever it adds. Buffers mean what they do
+ * in trib.h, and a broadcast has its buffer as both. */
 struct operation {
     struct call call;
     const uint8_t *input;
     uint8_t *output;
+    /* One for each rank. A scatterv's root has the first, a gatherv's root and an allgatherv the second, and
+     * an alltoallv both, which are equal if its buffers are the same. */
+    const struct block *input_blocks, *output_blocks;
+    const size_t *counts; /* of a reduce_scatterv */
     /* `failure` is NULL for success. It must not call into the session. */
     void (*finish)(struct operation *operation, const struct failure *failure);
 

@@ -51,7 +51,7 @@ static void start_step(struct part *part)
     struct call call = part->job->steps[step].call;
 
     if (step + 1 == part->odd_step && call.collective == COLLECTIVE_BARRIER)
-        call = (struct call){COLLECTIVE_ALLREDUCE, REDUCE_I32, REDUCE_SUM, 0};
+        call = (struct call){COLLECTIVE_ALLREDUCE, REDUCE_I32, REDUCE_SUM, 0, 0};
     else if (step + 1 == part->odd_step)
         call.count += world_scale(world, 1, 50000);
     size_t bytes = call.count * reduce_type_size(call.type), skew = world_between(world, 0, 7);

@@ -25,7 +25,7 @@ static struct job *run_job(struct cluster *cluster, struct world *world, unsigne
     free(members);
     for (unsigned i = 0; i <= SMALL_STEPS; i++)
         job->steps[i].call = (struct call){COLLECTIVE_ALLREDUCE, REDUCE_F32, REDUCE_SUM,
-                                           i < SMALL_STEPS ? 2 : LARGE_BYTES / 4};
+                                           i < SMALL_STEPS ? 2 : LARGE_BYTES / 4, 0};
 
     fabric_start(&cluster->fabric);
     world_run(world, 200 * MILLISECOND, NULL, NULL);

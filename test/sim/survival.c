@@ -137,7 +137,7 @@ void scenario_marathon(struct world *world)
     cluster_init(&cluster, 2);
     struct job *job = job_add(&cluster, (unsigned[]){0, 1}, 2, 100);
     for (unsigned i = 0; i < job->step_count; i++)
-        job->steps[i].call = (struct call){COLLECTIVE_ALLREDUCE, REDUCE_I64, REDUCE_SUM, 130000};
+        job->steps[i].call = (struct call){COLLECTIVE_ALLREDUCE, REDUCE_I64, REDUCE_SUM, 130000, 0};
     world->weather =
         (struct weather){.loss = 0.0005, .long_delay = 0.0005, .duplication = 0.5, .longest_delay = SECOND};
     fabric_start(&cluster.fabric);
