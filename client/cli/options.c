@@ -198,8 +198,6 @@ static const struct option_row {
      "let the result overwrite the input"},
     {"--json", NULL, OPTIONS_PERF, parse_flag, FIELD(plan.json), "print JSON instead of a table"},
     {"--shared", NULL, OPTIONS_LOCK, parse_flag, FIELD(shared), "let other --shared holders in"},
-    {"--interface", "NAME", OPTIONS_CLIENT, parse_text, FIELD(client.interface),
-     "the interface to use, or its address (TRIB_INTERFACE, else by route)"},
     {"--timeout", "SECONDS", OPTIONS_LOCK, parse_wait, FIELD(wait_ms),
      "the wait for the lock (no limit); 0 asks once. Then the status is 3"},
     {"--lease", "SECONDS", OPTIONS_LOCK, parse_lease, FIELD(space.lease_ms),
@@ -223,6 +221,8 @@ static const struct option_row {
      "the switch (TRIB_SWITCH, else the client file)"},
     {"--tenant", "NAME", OPTIONS_CLIENT, parse_text, FIELD(client.tenant),
      "the tenant (TRIB_TENANT, else \"default\")"},
+    {"--interface", "NAME", OPTIONS_CLIENT, parse_text, FIELD(client.interface),
+     "the interface to use, or its address (TRIB_INTERFACE, else by route)"},
     {"--timeout", "SECONDS", OPTIONS_CLIENT, parse_seconds, FIELD(client.timeout_ms),
      "the silence that means death (TRIB_TIMEOUT, else 10)"},
 };

@@ -113,11 +113,13 @@ TRIB_API trib_status trib_connect(const trib_client_options *options, trib_clien
  * returns. */
 TRIB_API trib_status trib_disconnect(trib_client *client);
 
-/* Has every blocking call on this client call `hook`, on the waiting thread and with no lock held, about
- * every `interval_us` of its wait. A hook that returns non-zero interrupts the call, which then fails with
- * TRIB_ERR_CANCELLED and no longer uses its buffers: a join is withdrawn, and a group with an unfinished
- * operation fails. An interrupted request to a space that may have been applied gives TRIB_ERR_UNKNOWN. The
- * calls that wait for requests only return TRIB_PENDING. NULL removes the hook. */
+/* Has every later blocking call on this client call `hook`, on the waiting thread and with no lock held,
+ * about every `interval_us` of its wait. The hook may take long, and may call libtrib. If it returns
+ * non-zero, a call that has not finished meanwhile fails with TRIB_ERR_CANCELLED and no longer uses its
+ * buffers: a group that is forming or has an unfinished operation fails on every rank, and a call that frees
+ * a handle still does. A change to a space that may have been applied gives TRIB_ERR_UNKNOWN instead. The
+ * calls that wait for requests just return TRIB_PENDING, and free none. NULL removes the hook, but does not
+ * wait for one that is running. */
 typedef int (*trib_wait_hook)(void *context);
 TRIB_API trib_status trib_client_set_wait_hook(trib_client *client, trib_wait_hook hook, void *context,
                                                uint32_t interval_us);

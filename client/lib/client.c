@@ -152,6 +152,7 @@ trib_status trib_disconnect(trib_client *client)
 
     if (!client || status != TRIB_OK)
         return status;
+    client->progress.closing = true;
     while (!list_empty(&client->spaces)) {
         trib_status closed = space_free(container_of(list_pop(&client->spaces), trib_space, node));
 

@@ -18,6 +18,13 @@ enum background_state {
     BACKGROUND_PARKED,   /* a long call is serving it, and will say when it ends */
 };
 
+enum wait_end {
+    WAIT_DONE,
+    WAIT_EXPIRED,
+    WAIT_INTERRUPTED, /* by the application's hook */
+};
+#define INTERRUPTED "the wait was interrupted"
+
 struct progress {
     pthread_mutex_t lock;
     pthread_cond_t changed; /* for callers that wait while another drives */
@@ -30,6 +37,10 @@ struct progress {
     bool driver_asleep;
     unsigned followers;
     uint64_t deadline;
+    trib_wait_hook hook;
+    void *hook_context;
+    uint64_t hook_interval;
+    bool closing, abandoned; /* one interruption of trib_disconnect() ends all its waits */
 };
 
 struct trib_client {
@@ -62,8 +73,10 @@ trib_status client_give_info(void *theirs, const void *ours, size_t size);
 /* group.c, with the lock held. */
 #define GROUP_ERROR "group \"%s\": %s"
 trib_status group_close(trib_group *group);
+/* After WAIT_INTERRUPTED: fails the group, or its forming, on every rank. */
+void group_interrupt(trib_group *group);
 
-/* progress.c. The last three need the lock. */
+/* progress.c. The last four need the lock. */
 uint64_t progress_now(void);
 uint64_t progress_deadline(uint32_t timeout_ms);
 trib_status progress_start(trib_client *client);
@@ -71,6 +84,10 @@ void progress_stop(trib_client *client);
 /* Serves the connection on this thread until `done` or the deadline, and returns `done`. */
 bool progress_until(trib_client *client, bool (*done)(const void *subject), const void *subject,
                     uint64_t deadline);
+/* The same, but it lets go of the lock now and then to call the application's hook. Every wait that can be
+ * long uses this one. */
+enum wait_end progress_wait(trib_client *client, bool (*done)(const void *subject), const void *subject,
+                            uint64_t deadline);
 /* Sends what was just queued, and leaves the rest to whoever serves the connection. */
 void progress_hand_over(trib_client *client);
 /* The same, but while calls keep coming it leaves the sending to the next that waits. */

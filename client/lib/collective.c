@@ -41,7 +41,8 @@ static trib_status run(trib_group *group, const struct operation *operation)
         return status;
     request_init(&own.request, group->client);
     submit(&own, group, operation);
-    request_await(&own.request, NEVER);
+    if (request_await(&own.request, NEVER) == WAIT_INTERRUPTED)
+        group_interrupt(group);
     status = request_result(&own.request);
     client_exit(group->client);
     return status;

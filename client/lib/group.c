@@ -12,6 +12,14 @@ static trib_status group_error(const trib_group *group)
                      membership->failure.text);
 }
 
+void group_interrupt(trib_group *group)
+{
+    struct failure failure = failure_of(FAULT_CANCELLED, INTERRUPTED);
+
+    membership_quit(&group->client->session, &group->membership, &failure);
+    progress_hand_over(group->client);
+}
+
 static bool is_answered(const void *subject)
 {
     const struct membership *membership = subject;
@@ -55,7 +63,8 @@ trib_status trib_group_join(trib_client *client, const trib_group_options *optio
     list_init(&group->node);
     list_init(&group->requests);
     session_join(&client->session, &group->membership, progress_now());
-    progress_until(client, is_answered, &group->membership, NEVER);
+    if (progress_wait(client, is_answered, &group->membership, NEVER) == WAIT_INTERRUPTED)
+        group_interrupt(group);
     /* A group that formed and failed since is reported by the first operation. */
     if (group->membership.epoch) {
         list_append(&client->groups, &group->node);
@@ -79,8 +88,10 @@ trib_status group_close(trib_group *group)
     struct membership *membership = &group->membership;
 
     session_leave(&group->client->session, membership);
-    progress_until(group->client, is_over, membership, NEVER);
-    bool failed = membership->failure.fault == FAULT_RANK_DIED || membership->failure.fault == FAULT_MISMATCH;
+    bool failed = progress_wait(group->client, is_over, membership, NEVER) == WAIT_INTERRUPTED;
+    if (failed)
+        group_interrupt(group);
+    failed |= membership->failure.fault == FAULT_RANK_DIED || membership->failure.fault == FAULT_MISMATCH;
     list_each (trib_request, request, &group->requests, node) {
         failed |= request->status != TRIB_OK;
         request_free(request);

@@ -91,7 +91,8 @@ trib_status trib_lock_acquire(trib_space *space, const char *name, trib_lock_mod
         return status;
     request_init(&own.request, space->client);
     acquire(&own, space, name, mode, timeout_ms);
-    request_await(&own.request, NEVER);
+    if (request_await(&own.request, NEVER) == WAIT_INTERRUPTED)
+        cancel_wait(&own.request);
     status = request_result(&own.request);
     /* The switch must hear now that we have left its queue. */
     if (status != TRIB_OK)
@@ -173,10 +174,14 @@ trib_status trib_lock_release(trib_lock *lock)
     request_init(&own.request, client);
     release(&own, inside(lock));
     /* A switch that is away lets go by itself when the lease ends. */
-    if (request_await(&own.request, deadline))
+    enum wait_end end = request_await(&own.request, deadline);
+    if (end == WAIT_DONE)
         status = request_result(&own.request);
     else
         inside(lock)->owner = NULL;
+    if (end == WAIT_INTERRUPTED)
+        status = error_set(TRIB_ERR_CANCELLED, "lock \"%s\": " INTERRUPTED "; it is released all the same",
+                           inside(lock)->name);
     progress_defer(client);
     client_exit(client);
     return status;

@@ -16,9 +16,24 @@
 /* Two of these must fit in PATH_HOST_DELAY. */
 #define WATCH_EVERY (5 * MILLISECOND)
 
+/* A shorter turn of a wait would end before it had yielded the CPU. */
+#define HOOK_INTERVAL_MIN (10 * MICROSECOND)
+
 enum {
     BACKGROUND_BATCH = 16
 };
+
+struct wait {
+    bool (*done)(const void *subject);
+    const void *subject;
+    uint64_t deadline;
+    uint64_t busy_at; /* when something last arrived; 0 before this thread has served */
+};
+
+static bool is_done(const struct wait *wait)
+{
+    return wait->done(wait->subject);
+}
 
 static uint64_t read_clock(clockid_t clock)
 {
@@ -96,24 +111,25 @@ static void pause_driver(trib_client *client, bool deeply, uint64_t deadline)
     progress->driver_asleep = false;
 }
 
-static void drive(trib_client *client, bool (*done)(const void *), const void *subject, uint64_t deadline)
+static void drive(trib_client *client, struct wait *wait, uint64_t limit)
 {
     struct progress *progress = &client->progress;
-    uint64_t now = progress_now(), busy_at = now;
+    uint64_t now = progress_now();
 
     /* A call that reads nothing must not keep the background thread away. */
-    bool serves = !done(subject);
+    bool serves = !is_done(wait);
     progress->driven = true;
     if (progress->background == BACKGROUND_SERVING)
         rouse_background(progress);
     /* No answer can be here yet, and a rank that shares this CPU may still have to send. */
-    if (serves && deadline > now + YIELD_FOR)
-        pause_driver(client, false, deadline);
-    for (bool expired = false; !expired && !done(subject); expired = now >= deadline) {
+    if (serves && !wait->busy_at && wait->deadline > now + YIELD_FOR)
+        pause_driver(client, false, limit);
+    wait->busy_at = wait->busy_at ? wait->busy_at : now;
+    for (bool expired = false; !expired && !is_done(wait); expired = now >= limit) {
         if (serve(client, &now))
-            busy_at = now;
-        else if (now < deadline && !done(subject))
-            pause_driver(client, now - busy_at > YIELD_FOR, deadline);
+            wait->busy_at = now;
+        else if (now < limit && !is_done(wait))
+            pause_driver(client, now - wait->busy_at > YIELD_FOR, limit);
     }
     progress->calls += serves;
     progress->driven = false;
@@ -139,22 +155,75 @@ static int follow(struct progress *progress, uint64_t deadline)
     return pthread_cond_clockwait(&progress->changed, &progress->lock, CLOCK_MONOTONIC, &limit);
 }
 
-bool progress_until(trib_client *client, bool (*done)(const void *subject), const void *subject,
-                    uint64_t deadline)
+static bool take_turn(trib_client *client, struct wait *wait, uint64_t limit)
 {
     struct progress *progress = &client->progress;
 
-    send_queued(client);
-    while (progress->driven && !done(subject)) {
+    while (progress->driven && !is_done(wait)) {
         progress->followers++;
-        int error = follow(progress, deadline);
+        int error = follow(progress, limit);
         progress->followers--;
         if (error)
             break;
     }
     if (!progress->driven)
-        drive(client, done, subject, deadline);
-    return done(subject);
+        drive(client, wait, limit);
+    return is_done(wait);
+}
+
+bool progress_until(trib_client *client, bool (*done)(const void *subject), const void *subject,
+                    uint64_t deadline)
+{
+    send_queued(client);
+    return take_turn(client, &(struct wait){done, subject, deadline, 0}, deadline);
+}
+
+/* This thread has stopped driving, so another caller or the background thread serves while the hook runs. */
+static bool hook_interrupts(struct progress *progress)
+{
+    trib_wait_hook hook = progress->hook;
+    void *context = progress->hook_context;
+
+    if (!hook)
+        return false;
+    pthread_mutex_unlock(&progress->lock);
+    bool interrupts = hook(context) != 0;
+    pthread_mutex_lock(&progress->lock);
+    progress->abandoned = interrupts && progress->closing;
+    return interrupts;
+}
+
+enum wait_end progress_wait(trib_client *client, bool (*done)(const void *subject), const void *subject,
+                            uint64_t deadline)
+{
+    struct progress *progress = &client->progress;
+    struct wait wait = {done, subject, deadline, 0};
+
+    send_queued(client);
+    for (bool interrupted = progress->abandoned; !interrupted; interrupted = hook_interrupts(progress)) {
+        uint64_t limit =
+            progress->hook ? min_u64(deadline, progress_now() + progress->hook_interval) : deadline;
+
+        if (take_turn(client, &wait, limit))
+            return WAIT_DONE;
+        if (limit == deadline)
+            return WAIT_EXPIRED;
+    }
+    return is_done(&wait) ? WAIT_DONE : WAIT_INTERRUPTED;
+}
+
+trib_status trib_client_set_wait_hook(trib_client *client, trib_wait_hook hook, void *context,
+                                      uint32_t interval_us)
+{
+    trib_status status = client ? client_enter(client) : error_set(TRIB_ERR_ARGUMENT, "the client is NULL");
+
+    if (!client || status != TRIB_OK)
+        return status;
+    client->progress.hook = hook;
+    client->progress.hook_context = context;
+    client->progress.hook_interval = max_u64(interval_us * MICROSECOND, HOOK_INTERVAL_MIN);
+    client_exit(client);
+    return TRIB_OK;
 }
 
 void progress_hand_over(trib_client *client)

@@ -85,9 +85,9 @@ static bool is_done(const void *request)
     return ((const trib_request *)request)->status != TRIB_PENDING;
 }
 
-bool request_await(trib_request *request, uint64_t deadline)
+enum wait_end request_await(trib_request *request, uint64_t deadline)
 {
-    return is_done(request) || progress_until(request->client, is_done, request, deadline);
+    return is_done(request) ? WAIT_DONE : progress_wait(request->client, is_done, request, deadline);
 }
 
 trib_status request_result(trib_request *request)
@@ -120,7 +120,7 @@ static trib_status collect(trib_request *request, uint64_t deadline)
     if (!request || status != TRIB_OK)
         return status;
     trib_client *client = request->client;
-    status = request_await(request, deadline) ? request_result(request) : TRIB_PENDING;
+    status = request_await(request, deadline) == WAIT_DONE ? request_result(request) : TRIB_PENDING;
     if (status != TRIB_PENDING)
         request_free(request);
     client_exit(client);
@@ -142,6 +142,16 @@ trib_status trib_wait_for(trib_request *request, uint32_t timeout_ms)
     return collect(request, progress_deadline(timeout_ms));
 }
 
+/* The last is likely to finish last, so that is usually the only wait. */
+static bool await_all(trib_request *const *requests, size_t count)
+{
+    bool done = request_await(requests[count - 1], NEVER) == WAIT_DONE;
+
+    for (size_t i = 0; done && i < count; i++)
+        done = request_await(requests[i], NEVER) == WAIT_DONE;
+    return done;
+}
+
 PIPELINED trib_status trib_wait_all(trib_request *const *requests, size_t count, trib_status *statuses)
 {
     for (size_t i = 0; i < count; i++) {
@@ -152,11 +162,12 @@ PIPELINED trib_status trib_wait_all(trib_request *const *requests, size_t count,
     if (!count || first != TRIB_OK)
         return first;
 
-    /* The last is likely to finish last, so this is usually the only wait. */
     trib_client *client = requests[0]->client;
-    request_await(requests[count - 1], NEVER);
+    if (!await_all(requests, count)) {
+        client_exit(client);
+        return TRIB_PENDING;
+    }
     for (size_t i = 0; i < count; i++) {
-        request_await(requests[i], NEVER);
         if (statuses)
             statuses[i] = requests[i]->status;
         if (first == TRIB_OK)

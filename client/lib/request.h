@@ -41,8 +41,8 @@ void request_finish(trib_request *request);
 void request_fail(trib_request *request, trib_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Serves the connection until it has finished, and returns whether it has. */
-bool request_await(trib_request *request, uint64_t deadline);
+/* Serves the connection until it has finished, the deadline has passed or the hook interrupts. */
+enum wait_end request_await(trib_request *request, uint64_t deadline);
 
 /* Once it has finished: sets the thread's last error if it failed. */
 trib_status request_result(trib_request *request);

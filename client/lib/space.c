@@ -102,6 +102,46 @@ static void submit(struct question_request *own, trib_space *space, const struct
     space_submit(&space->space, &own->exchange);
 }
 
+static bool was_sent(const struct space *space, const struct exchange *wanted)
+{
+    for (unsigned shard = 0; space->lanes && shard < space->opened.shards; shard++) {
+        list_each (struct exchange, exchange, &space->lanes[shard].sent, queue) {
+            if (exchange == wanted)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void discard(struct exchange *exchange, const struct record *answer, const struct failure *failure)
+{
+    (void)answer;
+    (void)failure;
+    free(exchange);
+}
+
+/* Answers are paired with questions by their order, so a question that was sent leaves a stand-in behind.
+ * Without memory for that, it stays unfinished. */
+static void abandon(struct question_request *own)
+{
+    struct exchange *exchange = &own->exchange;
+    enum request_code code = exchange->request.code;
+    struct failure failure = failure_of(FAULT_CANCELLED, INTERRUPTED);
+
+    if (was_sent(&own->space->space, exchange)) {
+        struct exchange *stand_in = malloc(sizeof *stand_in);
+
+        if (!stand_in)
+            return;
+        *stand_in = (struct exchange){.finish = discard, .request.code = code};
+        list_push(&exchange->queue, &stand_in->queue);
+        if (code != REQUEST_READ && code != REQUEST_LIST)
+            failure = failure_of(FAULT_UNKNOWN, "the request may or may not have taken effect: " INTERRUPTED);
+    }
+    list_remove(&exchange->queue);
+    finish(exchange, NULL, &failure);
+}
+
 trib_status space_ask(trib_space *space, const struct question *question, trib_status posed)
 {
     union {
@@ -114,7 +154,8 @@ trib_status space_ask(trib_space *space, const struct question *question, trib_s
         return status;
     request_init(&local.own.request, space->client);
     submit(&local.own, space, question);
-    request_await(&local.own.request, NEVER);
+    while (request_await(&local.own.request, NEVER) == WAIT_INTERRUPTED)
+        abandon(&local.own);
     status = request_result(&local.own.request);
     client_exit(space->client);
     return status;
@@ -189,7 +230,8 @@ trib_status trib_space_open(trib_client *client, const trib_space_options *optio
     list_init(&space->subscriptions);
     list_append(&client->spaces, &space->node);
     space_open(&space->space, &client->homes);
-    progress_until(client, is_answered, &space->space, NEVER);
+    if (progress_wait(client, is_answered, &space->space, NEVER) == WAIT_INTERRUPTED)
+        space->space.trouble = failure_of(FAULT_CANCELLED, INTERRUPTED);
     if (space->space.opened.generation) {
         *result = space;
     } else {
@@ -211,7 +253,7 @@ trib_status space_free(trib_space *space)
     trib_status status = TRIB_OK;
 
     if (space->pending)
-        progress_until(space->client, is_quiet, space, NEVER);
+        progress_wait(space->client, is_quiet, space, NEVER);
     space_drop_subscriptions(space);
     space_close(&space->space);
     list_each (trib_request, request, &space->requests, node) {

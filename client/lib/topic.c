@@ -94,7 +94,8 @@ static trib_status establish(trib_subscription *subscription)
     list_append(&subscription->space->subscriptions, &subscription->node);
     request_init(&request, subscription->space->client);
     subscription->starting = &request;
-    request_await(&request, NEVER);
+    if (request_await(&request, NEVER) == WAIT_INTERRUPTED)
+        fail(&request, subscription, &(struct failure){FAULT_CANCELLED, INTERRUPTED});
     subscription->starting = NULL;
     return request_result(&request);
 }
@@ -170,8 +171,11 @@ trib_status trib_receive(trib_subscription *subscription, trib_message *message,
         return status;
     request_init(&receiver.request, subscription->space->client);
     join_queue(&receiver, subscription, message);
-    if (!request_await(&receiver.request, progress_deadline(timeout_ms)))
+    enum wait_end end = request_await(&receiver.request, progress_deadline(timeout_ms));
+    if (end == WAIT_EXPIRED)
         dismiss(&receiver, failure_of(FAULT_TIMEOUT, "no message came in time"));
+    else if (end == WAIT_INTERRUPTED)
+        cancel(&receiver.request);
     status = request_result(&receiver.request);
     client_exit(subscription->space->client);
     return status;
