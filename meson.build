@@ -17,3 +17,4 @@ if get_option('tests')
     subdir('examples')
 endif
 subdir('test')
+subdir('packaging')

@@ -82,7 +82,7 @@ def test_initialisers_compile_without_warnings(prefix, compiler):
 
 def test_full_installation_works_away_from_the_checkout(tmp_path):
     run(["meson", "install", "--no-rebuild", "-C", BUILD, "--destdir", tmp_path])
-    programs = next(tmp_path.rglob("tribd")).parent
+    programs = next(tmp_path.rglob("bin/tribd")).parent
     assert {"trib", "trib-lab", "tribctl", "tribd"} <= {path.name for path in programs.iterdir()}
     assert str(ROOT) not in (programs / "trib-lab").read_text()
     library = re.search(r"libtrib\S* => (\S+)", run(["ldd", programs / "trib"]).stdout)[1]
