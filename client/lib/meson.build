@@ -5,7 +5,7 @@ libtrib_lto = cc.get_id() == 'gcc' ? ['-flto=auto'] : []
 libtrib_deps = [proto_dep, threads]
 
 # It is never unloaded, because it may have a thread running.
-libtrib = shared_library('trib', 'atomic.c', 'client.c', 'collective.c', 'group.c', 'listing.c', 'lock.c', 'progress.c',
+libtrib = shared_library('trib', 'arguments.c', 'atomic.c', 'client.c', 'collective.c', 'group.c', 'listing.c', 'lock.c', 'progress.c',
                          'request.c', 'sequence.c', 'socket.c', 'space.c', 'topic.c', client_settings_sources,
                          include_directories: trib_include, dependencies: libtrib_deps,
                          gnu_symbol_visibility: 'hidden', c_args: libtrib_lto,
