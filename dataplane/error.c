@@ -14,7 +14,7 @@ bool error_set(struct dataplane_error *error, const char *format, ...)
     for (char *c = error->text; *c; c++)
         if (iscntrl((unsigned char)*c))
             *c = '?';
-    error->port = -1;
+    error->port = error->static_mac = -1;
     return false;
 }
 

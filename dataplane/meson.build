@@ -6,7 +6,7 @@ dpdk_dep = declare_dependency(dependencies: [dependency('libdpdk', version: '>= 
 
 # Without an engine, so that tests can put their own host behind it.
 dataplane_lib = static_library('dataplane',
-    'dataplane.c', 'error.c', 'idle.c', 'input.c', 'service.c', 'status.c', 'worker.c',
+    'dataplane.c', 'error.c', 'idle.c', 'input.c', 'pending.c', 'service.c', 'status.c', 'worker.c',
     'bridge/bridge.c', 'bridge/fdb.c', 'bridge/local.c',
     'port/af_packet.c', 'port/checksum.c', 'port/ethdev.c', 'port/ethdev_send.c', 'port/frame.c',
     'port/interface.c', 'port/linux.c', 'port/offload.c', 'port/packet.c', 'port/pcap.c', 'port/pci.c',

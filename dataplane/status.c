@@ -15,6 +15,9 @@ bool dataplane_port_status(struct dataplane *dataplane, unsigned index, struct p
         .queues = port->queues,
         .link_up = port_link_up(port),
         .uplink = bridge_is_uplink(&dataplane->bridge, index),
+        .state = port_link_up(port) ? "forwarding" : "down",
+        .state_reason = "",
+        .tagged = &port->config->trunk,
         .steering = port->steering,
         .steering_reason = port->steering_reason,
         .rx_missed = port->driver->missed(port),
@@ -65,6 +68,7 @@ bool dataplane_fdb_status(const struct dataplane *dataplane, uint32_t *cursor, s
 
     if (!fdb_next(&dataplane->bridge.fdb, cursor, &entry))
         return false;
+    *status = (struct fdb_status){.vlan = VLAN_DEFAULT};
     store_mac(status->mac, entry.mac);
     status->port = entry.port == FDB_UPLINKS ? "(uplinks)" : dataplane->config.ports[entry.port].name;
     status->age_s = (unsigned)((dataplane_now() - entry.heard) / SECOND);
