@@ -91,6 +91,12 @@ bool manager_load(struct manager *manager, const char *tenant, const char *space
 /* Takes a batch back from `commit`, with its outcome set. */
 void manager_committed(struct manager *manager, struct batch *batch);
 
+/* A reload in two steps, with nothing served between them. The first refuses what would disturb a job.
+ * Whatever it returns, follow it with the second, which cannot fail: with the new tenants or the old. */
+bool manager_prepare_tenants(struct manager *manager, const struct tenant_config *tenants, unsigned count,
+                             struct failure *why);
+void manager_set_tenants(struct manager *manager, const struct tenant_config *tenants, unsigned count);
+
 /* Only after the workers have stopped. Clients are not told: they wait for the switch to come back. */
 void manager_destroy(struct manager *manager);
 

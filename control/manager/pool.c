@@ -31,7 +31,7 @@ static struct tenant *add_tenant(struct pool *pool, const struct tenant_config *
     return tenant;
 }
 
-static struct tenant *find_or_add_tenant(struct pool *pool, const char *name)
+struct tenant *pool_tenant(struct pool *pool, const char *name)
 {
     struct tenant *found = find_tenant(pool, name);
     struct tenant_config config = {0};
@@ -136,7 +136,7 @@ struct account *pool_open(struct pool *pool, const char *tenant, struct instance
                           size_t cell_bytes)
 {
     struct account *account = malloc(sizeof *account);
-    struct tenant *found = account ? find_or_add_tenant(pool, tenant) : NULL;
+    struct tenant *found = account ? pool_tenant(pool, tenant) : NULL;
 
     if (!found) {
         free(account);
@@ -190,7 +190,7 @@ void pool_mail(struct pool *pool, const struct mail *mail)
 
 struct tenant *pool_enlist(struct pool *pool, const char *tenant, size_t bytes)
 {
-    struct tenant *found = find_or_add_tenant(pool, tenant);
+    struct tenant *found = pool_tenant(pool, tenant);
 
     if (!found)
         return NULL;

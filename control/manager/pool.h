@@ -42,6 +42,9 @@ struct pool {
 bool pool_init(struct pool *pool, const struct manager_config *config, const struct manager_env *env);
 void pool_destroy(struct pool *pool);
 
+/* Adds it, without a quota, if it is new. NULL when memory is short. */
+struct tenant *pool_tenant(struct pool *pool, const char *name);
+
 /* These two give the reason for a refusal, worded to follow the switch's name. */
 bool pool_knows(const struct pool *pool, const char *tenant, struct failure *refusal);
 bool pool_admits(const struct pool *pool, const char *tenant, size_t cell_bytes, unsigned lanes,
