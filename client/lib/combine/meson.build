@@ -1,0 +1,1 @@
+libtrib_combine_sources = files()

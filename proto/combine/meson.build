@@ -1,0 +1,1 @@
+proto_combine_sources = files()

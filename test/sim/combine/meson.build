@@ -1,0 +1,1 @@
+# The combine engine's scenarios.
