@@ -48,6 +48,7 @@ struct lane {
 };
 
 struct member {
+    unsigned rank, size;
     struct layout layout;
     struct lane *lanes;
     unsigned burst;

@@ -99,7 +99,13 @@ void membership_review(struct session *session, struct membership *membership)
 {
     const struct member *member = &membership->member;
 
-    if (member->trouble.fault) {
+    if (member->trouble.fault == FAULT_MISMATCH) {
+        struct failure failure =
+            failure_of(FAULT_MISMATCH, "rank %u %s", membership->rank, member->trouble.text);
+
+        tell_others(session, membership, &member->trouble);
+        conclude(membership, &failure);
+    } else if (member->trouble.fault) {
         struct failure failure = failure_of(member->trouble.fault, "this rank %s", member->trouble.text);
 
         membership_quit(session, membership, &failure);
@@ -202,6 +208,8 @@ void session_join(struct session *session, struct membership *membership, uint64
     membership->state = MEMBERSHIP_OFFERED;
     membership->joined_at = clock_advance(&session->clock, now);
     member_init(&membership->member);
+    membership->member.rank = membership->rank;
+    membership->member.size = membership->size;
     list_init(&membership->node);
     list_append(&session->memberships, &membership->node);
     membership_offer(session, membership);

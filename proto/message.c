@@ -97,6 +97,7 @@ static void seal_fields(struct codec *codec, struct seal *seal)
     codec_count(codec, &seal->size, LIMIT_RANKS);
     layout_fields(codec, &seal->layout, seal->start);
     codec_u16(codec, &seal->first_shard);
+    codec_count(codec, &seal->widest, seal->size);
     codec_count(codec, &seal->branch_count, SEAL_BRANCHES_MAX);
     for (unsigned i = 0; i < seal->branch_count; i++) {
         struct branch *branch = &seal->branches[i];

@@ -107,6 +107,7 @@ struct seal {
     struct layout layout;
     uint16_t first_shard; /* lane l uses shard (first_shard + l) % lanes */
     uint64_t start[LIMIT_SHARDS];
+    uint16_t widest;       /* the most ranks below one child of the root */
     uint16_t branch_count; /* those at or below the receiver; for a host, its own offer */
     struct branch branches[SEAL_BRANCHES_MAX];
     uint16_t branch_of[LIMIT_RANKS]; /* by rank, the lowest rank of its branch; not sent to a host */

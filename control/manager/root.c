@@ -100,6 +100,26 @@ static void add_branch(struct seal *seal, const struct offer *leaf, uint32_t via
     }
 }
 
+static uint32_t top_of(const struct branch *branch)
+{
+    return branch->via ? branch->via : branch->id.leaf;
+}
+
+static unsigned widest_child(const struct manager *manager, const struct seal *seal)
+{
+    unsigned widest = 1;
+
+    for (unsigned i = 0; i < seal->branch_count; i++) {
+        uint32_t child = top_of(&seal->branches[i]);
+        unsigned count = 0;
+
+        for (unsigned j = i; j < seal->branch_count && child != manager->id; j++)
+            count += top_of(&seal->branches[j]) == child ? seal->branches[j].rank_count : 0;
+        widest = max_u64(widest, count);
+    }
+    return widest;
+}
+
 void root_try(struct manager *manager, struct formation *formation, const struct offer *total,
               const struct offer **leaves, unsigned count)
 {
@@ -142,6 +162,7 @@ void root_try(struct manager *manager, struct formation *formation, const struct
         seal.start[lane] = max_u64(total->have[lane], total->stable[lane]);
     for (unsigned i = 0; i < count; i++)
         add_branch(&seal, leaves[i], plan.via[i]);
+    seal.widest = widest_child(manager, &seal);
     write_outline(manager, &(struct outline){.leaves = leaves, .plan = &plan, .count = count}, &total->ranks,
                   seal.outline);
 

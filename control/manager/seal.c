@@ -154,6 +154,7 @@ static bool link_seat(struct sealing *sealing, const struct seat *seat, unsigned
                       struct lane_link *link)
 {
     link->stream = seat->stream;
+    link->host = seat->connection->kind == CONNECTION_HOST;
     link->path = connection_path(sealing->manager, seat->connection, shard, sealing->seal->layout.lanes);
     return link->path;
 }

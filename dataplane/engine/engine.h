@@ -24,6 +24,7 @@ struct engine_status {
 struct lane_link {
     struct path *path;
     uint32_t stream;
+    bool host; /* a rank, not a switch */
 };
 
 /* Where one lane of a group stands in its tree. The arrays last only while its instance is being made. */
