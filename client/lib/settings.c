@@ -6,6 +6,7 @@
 #include "client/lib/text.h"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <string.h>
@@ -126,6 +127,39 @@ static trib_status take_switch(const char *option, const struct setting *setting
                      "\"switch = host\" into ~/.config/trib/client.conf, or run under \"tribd --local --\"");
 }
 
+static trib_status take_interface(const char *origin, const char *text, struct client_settings *settings)
+{
+    struct ifaddrs *all;
+    char choices[300] = "";
+
+    /* A setting for the testbed must not cut its user off from `tribd --local`. */
+    if (!*text || settings->ip >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
+        return TRIB_OK;
+    if (getifaddrs(&all) != 0)
+        return error_set(TRIB_ERR_SYSTEM, "%s: cannot list the interfaces: %m", origin);
+    for (const struct ifaddrs *each = all; each && !*settings->interface; each = each->ifa_next) {
+        const struct sockaddr_in *address = (const struct sockaddr_in *)each->ifa_addr;
+        char dotted[INET_ADDRSTRLEN], name[IF_NAMESIZE];
+        size_t used = strlen(choices);
+
+        if (!address || address->sin_family != AF_INET)
+            continue;
+        inet_ntop(AF_INET, &address->sin_addr, dotted, sizeof(dotted));
+        snprintf(name, sizeof(name), "%.*s", (int)strcspn(each->ifa_name, ":"), each->ifa_name);
+        snprintf(choices + used, sizeof(choices) - used, "%s%s (%s)", used ? ", " : "", name, dotted);
+        if (strcmp(text, dotted) == 0)
+            settings->local_ip = ntohl(address->sin_addr.s_addr);
+        if (settings->local_ip || strcmp(text, name) == 0)
+            memcpy(settings->interface, name, sizeof(name));
+    }
+    freeifaddrs(all);
+    if (*settings->interface)
+        return TRIB_OK;
+    return error_set(TRIB_ERR_ARGUMENT, "%s: \"%.80s\" %s; choose from: %s", origin, text,
+                     if_nametoindex(text) ? "has no IPv4 address" : "is no interface or address of this host",
+                     *choices ? choices : "none");
+}
+
 trib_status settings_for_client(const trib_client_options *options, struct client_settings *settings)
 {
     trib_client_options own = TRIB_CLIENT_OPTIONS_INIT;
@@ -145,6 +179,10 @@ trib_status settings_for_client(const trib_client_options *options, struct clien
         status = take_timeout("the timeout", own.timeout_ms, &found[SETTING_TIMEOUT], &settings->timeout_ms);
     if (status == TRIB_OK)
         status = take_switch(own.address, &found[SETTING_SWITCH], settings);
+    if (status == TRIB_OK && own.interface)
+        status = take_interface("the interface", own.interface, settings);
+    else if (status == TRIB_OK)
+        status = take_interface(found[SETTING_INTERFACE].origin, found[SETTING_INTERFACE].text, settings);
     return status;
 }
 

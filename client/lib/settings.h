@@ -6,11 +6,15 @@
 #include "proto/limits.h"
 #include "trib.h"
 
+#include <net/if.h>
+
 struct client_settings {
     uint32_t ip; /* host byte order */
     uint16_t udp_port;
     char tenant[LIMIT_NAME + 1];
     uint32_t timeout_ms;
+    char interface[IF_NAMESIZE]; /* empty: the routing table decides */
+    uint32_t local_ip;           /* 0 unless the interface was named by it */
 };
 
 struct group_settings {

@@ -115,6 +115,20 @@ static uint32_t get_option(int fd, int level, int name)
     return value;
 }
 
+/* Ties the socket to the interface, if one is named, and gives it a port at `ip`. */
+static trib_status bind_socket(int fd, const char *interface, uint32_t ip)
+{
+    struct sockaddr_in address = address_of(ip, 0);
+
+    if (*interface && setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, interface, strlen(interface) + 1))
+        return error_set(TRIB_ERR_SYSTEM, "cannot use the interface %s: %s", interface,
+                         errno == EPERM ? "before Linux 5.7 that needs CAP_NET_RAW; add a route instead"
+                                        : strerror(errno));
+    if (bind(fd, (struct sockaddr *)&address, sizeof address))
+        return error_set(TRIB_ERR_SYSTEM, "cannot bind a UDP socket: %s", strerror(errno));
+    return TRIB_OK;
+}
+
 /* Only a connected socket knows its route, and ours must hear from more than one port. */
 static trib_status find_route(struct udp_socket *udp, const struct client_settings *settings)
 {
@@ -124,14 +138,18 @@ static trib_status find_route(struct udp_socket *udp, const struct client_settin
 
     if (fd < 0)
         return error_set(TRIB_ERR_SYSTEM, "cannot open a UDP socket: %s", strerror(errno));
+    trib_status status = bind_socket(fd, settings->interface, settings->local_ip);
     int error = connect(fd, (struct sockaddr *)&address, sizeof address) ? errno : 0;
     uint32_t mtu = get_option(fd, SOL_IP, IP_MTU);
     getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address});
     close(fd);
 
     text_address(text, settings->ip, settings->udp_port);
+    if (status != TRIB_OK)
+        return status;
     if (error)
-        return error_set(TRIB_ERR_UNREACHABLE, "no way to the switch at %s: %s", text, strerror(error));
+        return error_set(TRIB_ERR_UNREACHABLE, "no way to the switch at %s%s%s: %s", text,
+                         *settings->interface ? " through " : "", settings->interface, strerror(error));
     if (mtu < LIMIT_MTU_MIN)
         return error_set(TRIB_ERR_UNREACHABLE,
                          "the route to the switch at %s has MTU %u; it needs %d or more", text, mtu,
@@ -141,11 +159,11 @@ static trib_status find_route(struct udp_socket *udp, const struct client_settin
     return TRIB_OK;
 }
 
-static trib_status configure(struct udp_socket *udp)
+static trib_status configure(struct udp_socket *udp, const char *interface)
 {
     const char *size_text = text_from_environment("TRIB_SOCKET_BUFFER"),
                *offload = text_from_environment("TRIB_OFFLOAD");
-    struct sockaddr_in address = address_of(udp->local_ip, 0);
+    struct sockaddr_in address = {0};
     uint32_t size = BUFFER_WANTED;
 
     if (size_text && (!text_to_unsigned(size_text, &size) || size > INT32_MAX))
@@ -164,11 +182,10 @@ static trib_status configure(struct udp_socket *udp)
         udp->segmentation = set_option(udp->fd, SOL_UDP, UDP_SEGMENT, 0);
         udp->coalescing = set_option(udp->fd, SOL_UDP, UDP_GRO, 1);
     }
-    if (bind(udp->fd, (struct sockaddr *)&address, sizeof address) ||
-        getsockname(udp->fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}))
-        return error_set(TRIB_ERR_SYSTEM, "cannot bind a UDP socket: %s", strerror(errno));
+    trib_status status = bind_socket(udp->fd, interface, udp->local_ip);
+    getsockname(udp->fd, (struct sockaddr *)&address, &(socklen_t){sizeof address});
     udp->local_port = ntohs(address.sin_port);
-    return TRIB_OK;
+    return status;
 }
 
 trib_status socket_open(struct udp_socket *udp, const struct client_settings *settings)
@@ -184,7 +201,7 @@ trib_status socket_open(struct udp_socket *udp, const struct client_settings *se
     if (udp->fd < 0 || !udp->inbox || !udp->outbox)
         status = error_set(TRIB_ERR_SYSTEM, "cannot open a UDP socket: %s", strerror(errno));
     else
-        status = configure(udp);
+        status = configure(udp, settings->interface);
     if (status != TRIB_OK)
         socket_close(udp);
     return status;
