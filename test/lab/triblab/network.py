@@ -94,8 +94,8 @@ def build(topology: Topology) -> None:
             _kernel_bridge(switch, served, [], interfaces)
     for batch in (cables, interfaces, tables, shapers, rules):
         batch.run()
-    if not options.bridge and not _packet_sockets_take_udp_bursts():
-        _split_udp_bursts(topology)
+    if not options.bridge:
+        _limit_offloads(topology)
     _publish_names(topology)
 
 
@@ -103,10 +103,15 @@ def _packet_sockets_take_udp_bursts() -> bool:
     return [int(part) for part in re.findall(r"[0-9]+", os.uname().release)[:2]] >= [6, 2]
 
 
-def _split_udp_bursts(topology: Topology) -> None:
+def _limit_offloads(topology: Topology) -> None:
+    """XDP sees neither bursts nor that a checksum is unfinished, so its hosts must send finished frames."""
+    features = {"af_xdp": ["tx", "gso", "txvlan"]}
+    if not _packet_sockets_take_udp_bursts():
+        features |= dict.fromkeys(("linux", "af_packet"), ["tx-udp-segmentation"])
     for link in topology.links:
-        if isinstance(link.lower, Host) and link.kind in ("linux", "af_packet"):
-            command = [_find("ethtool"), "-K", "eth0", "tx-udp-segmentation", "off"]
+        if isinstance(link.lower, Host) and link.kind in features:
+            command = [_find("ethtool"), "-K", "eth0"]
+            command += [word for feature in features[link.kind] for word in (feature, "off")]
             with kernel.visiting(link.lower.name):
                 result = subprocess.run(command, capture_output=True, text=True)
             if result.returncode != 0:

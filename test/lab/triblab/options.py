@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 T = TypeVar("T")
-PORT_KINDS = ("linux", "af_packet", "tap", "udp")
+PORT_KINDS = ("linux", "af_packet", "af_xdp", "tap", "udp")
+PORT_SETTING = r"(?:(\w+):)?(\w+):(\w+) *=(.+)"
+ADDED_PORT = r"(?:(\w+):)? *(\w+ *=.+)"
 RATE_UNITS = {"kbit": 10**3, "mbit": 10**6, "gbit": 10**9}
 
 
@@ -31,6 +33,8 @@ class Options:
     state: str | None = None
     tenant: list[str] = field(default_factory=list)
     setting: list[str] = field(default_factory=list)
+    port_setting: list[str] = field(default_factory=list)
+    add_port: list[str] = field(default_factory=list)
 
 
 def whole(low: int, high: int) -> Callable[[str], int]:
@@ -111,4 +115,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         metavar="KEY=VALUE",
         help="any other line of tribd's configuration; repeatable",
+    )
+    add(
+        "--port-setting",
+        type=matching(PORT_SETTING, "[SWITCH:]PORT:KEY=VALUE, such as h0:vlan=10"),
+        action="append",
+        metavar="[SWITCH:]PORT:KEY=VALUE",
+        help="a setting of the ports of that name, or of `all`; repeatable",
+    )
+    add(
+        "--add-port",
+        type=matching(ADDED_PORT, '[SWITCH:]SETTINGS, such as \'name="x"; kind="tap"; device="x";\''),
+        action="append",
+        metavar="[SWITCH:]SETTINGS",
+        help="one more port, with no cable, on leaf0 or that switch; repeatable",
     )

@@ -31,20 +31,15 @@ def state_path(topology: Topology, switch: Switch) -> Path:
     return Path(topology.options.state or LAB_DIR / "state").absolute() / switch.name
 
 
-def _port(name: str, kind: str, mtu: int, device: str | None) -> str:
-    return f'name = "{name}"; kind = "{kind}"; mtu = {mtu};' + (f' device = "{device}";' if device else "")
-
-
 def _ports(topology: Topology, switch: Switch) -> list[str]:
-    ports = []
-    for link in topology.downlinks(switch):
-        if link.kind == "udp":
-            ports.append(_port("udp", "udp", link.mtu, None))
-        else:
-            device = network.tap_device(link) if link.kind == "tap" else link.lower.name
-            ports.append(_port(link.lower.name, link.kind, link.mtu, device))
-    ports += [_port(up.upper.name, up.kind, up.mtu, up.upper.name) for up in topology.uplinks(switch)]
-    return list(dict.fromkeys(ports))  # all udp hosts share one port
+    lines = []
+    for name, link in topology.ports(switch).items():
+        port = {"name": f'"{name}"', "kind": f'"{link.kind}"', "mtu": str(link.mtu)}
+        if link.kind != "udp":
+            port["device"] = f'"{network.tap_device(link) if link.kind == "tap" else name}"'
+        port |= topology.port_settings.get((switch.name, name), {})
+        lines.append(" ".join(f"{key} = {value};" for key, value in port.items()))
+    return lines + switch.added_ports
 
 
 def _tenant(text: str) -> str:

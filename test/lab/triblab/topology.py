@@ -1,10 +1,11 @@
 """The plan of a lab: its hosts, switches, links and CPUs. Nothing here touches the kernel."""
 
+import re
 from dataclasses import dataclass, field
 from itertools import cycle
 
 from .common import UsageError
-from .options import Options
+from .options import ADDED_PORT, PORT_SETTING, Options
 
 CONTROL_PORT = 7640
 # The last byte of each level's first address, and how many switches fit before the next level's.
@@ -24,6 +25,7 @@ class Switch:
     name: str
     address: str
     worker_cpus: list[int] = field(default_factory=list)
+    added_ports: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,22 @@ class Topology:
             raise UsageError("udp ports bridge nothing, so they need a lab with one switch: use --port linux")
         self._wire(spines)
         self.host_cpus = self._place()
+        self.port_settings: dict[tuple[str, str], dict[str, str]] = {}
+        for text in options.port_setting:
+            self._set_ports(*re.findall(PORT_SETTING, text)[0])
+        for text in options.add_port:
+            name, settings = re.findall(ADDED_PORT, text)[0]
+            self.switch(name or "leaf0").added_ports.append(settings)
+
+    def _set_ports(self, switch_name: str, port: str, key: str, value: str) -> None:
+        switches = [self.switch(switch_name)] if switch_name else self.switches
+        ports = [(switch.name, name) for switch in switches for name in self.ports(switch)]
+        chosen = [place for place in ports if port in ("all", place[1])]
+        if not chosen:
+            names = ", ".join(dict.fromkeys(name for _, name in ports))
+            raise UsageError(f"--port-setting: no port {port!r}: choose from all, {names}")
+        for place in chosen:
+            self.port_settings.setdefault(place, {})[key] = value.strip().rstrip(";")
 
     def _wire(self, spines_per_pod: int) -> None:
         options = self.options
@@ -109,6 +127,11 @@ class Topology:
 
     def downlinks(self, switch: Switch) -> list[Link]:
         return [link for link in self.links if link.upper is switch]
+
+    def ports(self, switch: Switch) -> dict[str, Link]:
+        """The links of a switch by their ports' names. All udp hosts share one port."""
+        down = {"udp" if link.kind == "udp" else link.lower.name: link for link in self.downlinks(switch)}
+        return down | {link.upper.name: link for link in self.uplinks(switch)}
 
     def hosts_below(self, node: Host | Switch) -> list[Host]:
         if isinstance(node, Host):
