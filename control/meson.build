@@ -4,24 +4,26 @@ subdir('manager')
 common_dep = declare_dependency(
     link_with: static_library('control-common', 'common/channel.c', 'common/options.c', 'common/text.c',
                               include_directories: root_include, dependencies: [jansson, threads]),
-    include_directories: root_include, dependencies: [jansson, threads])
+    include_directories: root_include, dependencies: [jansson, threads, proto_dep])
 
 subdir('store')
 
 display_dep = declare_dependency(sources: files('ctl/display.c'), dependencies: common_dep)
 tribctl = executable('tribctl', 'ctl/main.c', 'ctl/state.c', dependencies: [display_dep, store_dep], install: true)
 
-config_deps = [common_dep, dependency('libconfig'), dependency('libdpdk')]
+config_deps = [common_dep, dataplane_dep, dependency('libconfig'), dependency('libmnl')]
 config_dep = declare_dependency(
-    link_with: static_library('control-config', 'config/conf.c', 'config/machine.c', 'config/rules.c',
-                              'config/screen.c', 'config/settings.c', 'config/source.c', 'config/values.c',
-                              dependencies: config_deps),
+    link_with: static_library('control-config', 'config/conf.c', 'config/describe.c', 'config/draft.c',
+                              'config/machine.c', 'config/network.c', 'config/nics.c', 'config/numa.c',
+                              'config/rules.c', 'config/rules_port.c', 'config/screen.c', 'config/settings.c',
+                              'config/source.c', 'config/sysfs.c', 'config/values.c', dependencies: config_deps),
     dependencies: config_deps)
 
 daemon_deps = [config_dep, store_dep, dependency('libevent_core')]
 daemon_dep = declare_dependency(
     link_with: static_library('control-daemon', 'daemon/claim.c', 'daemon/daemon.c', 'daemon/eal.c', 'daemon/keeping.c',
-                              'daemon/local.c', 'daemon/loop.c', 'daemon/server.c', 'daemon/show.c',
+                              'daemon/local.c', 'daemon/loop.c', 'daemon/notify.c', 'daemon/reload.c',
+                              'daemon/server.c', 'daemon/show.c', 'daemon/show_bridge.c',
                               dependencies: daemon_deps),
     dependencies: daemon_deps)
 

@@ -3,8 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The length of the character at `text`, or 0 if it is not well formed. */
-static size_t decode(const char *text, uint32_t *point)
+size_t text_decode(const char *text, uint32_t *point)
 {
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
     const uint8_t *bytes = (const uint8_t *)text;
@@ -29,7 +28,7 @@ bool text_is_utf8(const char *text)
     uint32_t point;
 
     for (size_t length; *text; text += length) {
-        length = decode(text, &point);
+        length = text_decode(text, &point);
         if (!length)
             return false;
     }
@@ -42,7 +41,7 @@ void text_vformat(char *out, size_t size, const char *format, va_list arguments)
 
     vsnprintf(out, size, format, arguments);
     while (*out) {
-        size_t length = decode(out, &point);
+        size_t length = text_decode(out, &point);
 
         if (!length || point < 0x20 || (point >= 0x7F && point < 0xA0))
             *out++ = '?';

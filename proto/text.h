@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The length of the character at `text`, or 0 if it is not well formed. */
+size_t text_decode(const char *text, uint32_t *point);
 bool text_is_utf8(const char *text);
 
 /* Like vsnprintf, but control characters and broken UTF-8 become '?', so the result is safe to show. */

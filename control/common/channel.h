@@ -17,20 +17,24 @@ enum {
 };
 
 /* X(noun, what `show` lists) */
-#define CHANNEL_NOUNS(X)                                             \
-    X(switch, "name, version, address, mode, workers and uptime")    \
-    X(port, "ports, their counters and how packets are steered")     \
-    X(fdb, "the MAC addresses that the bridge has learnt")           \
-    X(drop, "dropped packets, by reason")                            \
-    X(group, "groups, their progress and the ranks they wait for")   \
-    X(tree, "each group's parent and children at this switch")       \
-    X(pool, "engine memory, by tenant")                              \
-    X(space, "spaces, their homes and how much is in them")          \
-    X(sequence, "sequences and their last numbers (1000 at most)")   \
-    X(topic, "topics, their history and subscribers (1000 at most)") \
-    X(lock, "locks that are held or waited for (1000 at most)")      \
-    X(key, "keys, their sizes and expiry (1000 at most)")            \
-    X(state, "the state directory, its size and its commits")        \
+#define CHANNEL_NOUNS(X)                                                    \
+    X(switch, "name, version, address, mode, workers and uptime")           \
+    X(config, "every setting in force, and whether a reload can change it") \
+    X(port, "ports, their counters and how packets are steered")            \
+    X(link, "why ports are blocked, their workers, storms and ECN marks")   \
+    X(vlan, "the VLANs that each port carries")                             \
+    X(lldp, "the neighbour on each port")                                   \
+    X(fdb, "the MAC addresses that the bridge has learnt or was given")     \
+    X(drop, "dropped packets, by reason")                                   \
+    X(group, "groups, their progress and the ranks they wait for")          \
+    X(tree, "each group's parent and children at this switch")              \
+    X(pool, "engine memory, by tenant")                                     \
+    X(space, "spaces, their homes and how much is in them")                 \
+    X(sequence, "sequences and their last numbers (1000 at most)")          \
+    X(topic, "topics, their history and subscribers (1000 at most)")        \
+    X(lock, "locks that are held or waited for (1000 at most)")             \
+    X(key, "keys, their sizes and expiry (1000 at most)")                   \
+    X(state, "the state directory, its size and its commits")               \
     X(connection, "the clients and switches connected to this one")
 
 /* The folder of this user's `tribd --local` sockets. */

@@ -1,5 +1,7 @@
 #include "control/common/text.h"
 
+#include "proto/text.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <locale.h>
@@ -12,17 +14,34 @@
 
 static const char units[] = "KMGTPE";
 
-void phrase_add(struct phrase *phrase, const char *format, ...)
+__attribute__((format(printf, 2, 0))) static void append(struct phrase *phrase, const char *format,
+                                                         va_list arguments)
 {
     size_t used = strlen(phrase->text);
     size_t room = sizeof phrase->text - used;
+
+    if ((size_t)vsnprintf(phrase->text + used, room, format, arguments) >= room)
+        memcpy(phrase->text + sizeof phrase->text - sizeof "...", "...", sizeof "...");
+}
+
+void phrase_add(struct phrase *phrase, const char *format, ...)
+{
     va_list arguments;
 
     va_start(arguments, format);
-    int length = vsnprintf(phrase->text + used, room, format, arguments);
+    append(phrase, format, arguments);
     va_end(arguments);
-    if ((size_t)length >= room)
-        memcpy(phrase->text + sizeof phrase->text - sizeof "...", "...", sizeof "...");
+}
+
+struct phrase phrase_of(const char *format, ...)
+{
+    struct phrase phrase = {""};
+    va_list arguments;
+
+    va_start(arguments, format);
+    append(&phrase, format, arguments);
+    va_end(arguments);
+    return phrase;
 }
 
 void phrase_list(struct phrase *phrase, const char *item)
@@ -81,17 +100,20 @@ static void open_utf8(void)
 static size_t next_character(const char *text, int *columns)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    mbstate_t state = {0};
-    wchar_t wide;
+    uint32_t point;
+    size_t length = text_decode(text, &point);
 
+    *columns = -1;
+    if (!length)
+        return 1;
+    bool reorders = (point >= 0x202a && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    if (reorders)
+        return length;
     pthread_once(&once, open_utf8);
     locale_t before = uselocale(utf8);
-    size_t length = mbrtowc(&wide, text, strnlen(text, 4), &state);
-    bool valid = length <= 4;
-    bool reorders = valid && ((wide >= 0x202a && wide <= 0x202e) || (wide >= 0x2066 && wide <= 0x2069));
-    *columns = valid && !reorders ? wcwidth(wide) : -1;
+    *columns = wcwidth((wchar_t)point);
     uselocale(before);
-    return valid ? length : 1;
+    return length;
 }
 
 size_t text_write(FILE *stream, const char *text)
@@ -117,6 +139,24 @@ bool text_is_plain(const char *text)
     while (*text && columns >= 0)
         text += next_character(text, &columns);
     return columns >= 0;
+}
+
+json_t *text_json(const char *text)
+{
+    char *escaped = NULL;
+    size_t length = 0;
+
+    if (!text || !*text)
+        return json_null();
+    if (text_is_utf8(text))
+        return json_string(text);
+    FILE *out = open_memstream(&escaped, &length);
+    if (!out)
+        return NULL;
+    text_write(out, text);
+    json_t *value = fclose(out) == 0 ? json_string(escaped) : NULL;
+    free(escaped);
+    return value;
 }
 
 bool complain(const char *format, ...)

@@ -3,6 +3,7 @@
 #ifndef CONTROL_COMMON_TEXT_H
 #define CONTROL_COMMON_TEXT_H
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -15,6 +16,8 @@ struct phrase {
 
 /* Appends, and ends with "..." when the phrase is full. */
 void phrase_add(struct phrase *phrase, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+struct phrase phrase_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Appends one item of a comma-separated list. */
 void phrase_list(struct phrase *phrase, const char *item);
@@ -31,6 +34,9 @@ size_t text_write(FILE *stream, const char *text);
 
 /* Whether text_write() would leave it as it is. */
 bool text_is_plain(const char *text);
+
+/* A new string, escaped by text_write() if it is not UTF-8. JSON's null for NULL or empty text. */
+json_t *text_json(const char *text);
 
 /* Prints "PROGRAM: message" as one escaped line on stderr. Returns false, for `return complain(...)`. */
 bool complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -48,6 +48,20 @@ const config_setting_t *conf_entry(const struct conf *conf, const char *list, un
     return entries ? config_setting_get_elem(entries, index) : NULL;
 }
 
+unsigned conf_line(const struct conf *conf, const char *list, unsigned index)
+{
+    return config_setting_source_line(conf_entry(conf, list, index));
+}
+
+const config_setting_t *conf_member(const struct conf *conf, const char *list, unsigned index,
+                                    const char *name)
+{
+    const config_setting_t *entry = conf_entry(conf, list, index);
+    const config_setting_t *found = config_setting_get_member(entry, name);
+
+    return found ? found : entry;
+}
+
 __attribute__((format(printf, 3, 0))) static void set_error(struct conf *conf, unsigned line,
                                                             const char *format, va_list arguments)
 {
@@ -80,6 +94,15 @@ bool conf_fail_at(struct conf *conf, unsigned line, const char *format, ...)
     return false;
 }
 
+bool conf_blame(struct conf *conf, const struct dataplane_error *error)
+{
+    const config_setting_t *where = error->port < 0 ? NULL : conf_entry(conf, "ports", (unsigned)error->port);
+
+    if (!where && error->static_mac >= 0)
+        where = conf_entry(conf, "static_macs", (unsigned)error->static_mac);
+    return conf_fail(conf, where, "%s", error->text);
+}
+
 unsigned conf_workers(const struct conf *conf)
 {
     return conf->workers.count ? conf->workers.count : conf->unpinned_workers;
@@ -93,13 +116,30 @@ struct phrase conf_ip_text(uint32_t ip)
     return phrase;
 }
 
+struct phrase conf_mac_text(uint64_t mac)
+{
+    struct phrase phrase = {""};
+
+    for (int shift = 40; shift >= 0; shift -= 8)
+        phrase_add(&phrase, "%02x%s", (unsigned)(mac >> shift & 255), shift ? ":" : "");
+    return phrase;
+}
+
 unsigned conf_find_port(const struct conf *conf, const char *name)
 {
     unsigned index = 0;
 
-    while (index < conf->port_count && strcmp(conf->ports[index].name, name) != 0)
+    while (index < conf->port_count && strcmp(conf->ports[index].config.name, name) != 0)
         index++;
     return index;
+}
+
+bool conf_port_reopens(const struct conf *conf, const struct conf_port *port)
+{
+    for (unsigned i = 0; i < conf->parent_count; i++)
+        if (strcmp(conf->parents[i].port, port->config.name) == 0)
+            return false;
+    return port->config.kind != PORT_PCI && port->config.kind != PORT_UDP;
 }
 
 void conf_to_dataplane(const struct conf *conf, struct dataplane_config *config)
@@ -113,8 +153,19 @@ void conf_to_dataplane(const struct conf *conf, struct dataplane_config *config)
         .ageing_s = conf->ageing_s,
         .port_count = conf->port_count,
         .parent_count = conf->parent_count,
+        .static_mac_count = conf->static_mac_count,
     };
-    memcpy(config->ports, conf->ports, sizeof config->ports);
+    snprintf(config->name, sizeof config->name, "%s", conf->name);
+    for (unsigned i = 0; i < conf->port_count; i++) {
+        config->ports[i] = conf->ports[i].config;
+        config->ports[i].no_engines = !conf->ports[i].engines;
+    }
+    for (unsigned i = 0; i < conf->static_mac_count; i++)
+        config->static_macs[i] = (struct static_mac_config){
+            .mac = conf->static_macs[i].mac,
+            .vlan = conf->static_macs[i].vlan,
+            .port = conf_find_port(conf, conf->static_macs[i].port),
+        };
     for (unsigned i = 0; i < conf->parent_count; i++)
         config->parents[i] = (struct parent_config){
             .ip = conf->parents[i].ip,

@@ -24,9 +24,26 @@ enum conf_mode {
     CONF_ADAPTIVE
 };
 
+enum conf_log_level {
+    CONF_WARNING,
+    CONF_INFO,
+    CONF_DEBUG
+};
+
 struct cpu_list {
     unsigned count;
     unsigned cpus[CPU_SETSIZE];
+};
+
+struct conf_port {
+    struct port_config config; /* without no_engines */
+    bool outside, engines;
+};
+
+struct conf_static_mac {
+    uint64_t mac;
+    unsigned vlan;
+    char port[PORT_NAME_MAX + 1];
 };
 
 struct conf_parent {
@@ -48,9 +65,12 @@ struct conf {
     unsigned max_connections;
     unsigned uplink_timeout_ms;
     unsigned ageing_s;
+    enum conf_log_level log_level;
     char control_socket[CHANNEL_PATH_MAX + 1];
-    struct port_config ports[DATAPLANE_PORTS];
+    struct conf_port ports[DATAPLANE_PORTS];
     unsigned port_count;
+    struct conf_static_mac static_macs[DATAPLANE_STATIC_MACS];
+    unsigned static_mac_count;
     struct conf_parent parents[LIMIT_PARENTS];
     unsigned parent_count;
     struct tenant_config tenants[CONF_TENANTS];
@@ -79,17 +99,30 @@ bool conf_load(struct conf *conf, const char *path);
 const config_setting_t *conf_setting(const struct conf *conf, const char *name);
 const config_setting_t *conf_entry(const struct conf *conf, const char *list, unsigned index);
 
+unsigned conf_line(const struct conf *conf, const char *list, unsigned index);
+
+/* A member of a list's entry, or the entry if it lacks one. */
+const config_setting_t *conf_member(const struct conf *conf, const char *list, unsigned index,
+                                    const char *name);
+
 /* Set conf->error to "FILE:LINE: message" and return false. NULL or 0 leaves the line out. */
 bool conf_fail(struct conf *conf, const config_setting_t *where, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 bool conf_fail_at(struct conf *conf, unsigned line, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* The same, at the line of the port or static MAC that the dataplane refused. */
+bool conf_blame(struct conf *conf, const struct dataplane_error *error);
+
 unsigned conf_workers(const struct conf *conf);
 struct phrase conf_ip_text(uint32_t ip);
+struct phrase conf_mac_text(uint64_t mac);
 
 /* The port's index, or port_count if there is none of that name. */
 unsigned conf_find_port(const struct conf *conf, const char *name);
+
+/* Whether a running switch can close and open it. */
+bool conf_port_reopens(const struct conf *conf, const struct conf_port *port);
 
 void conf_to_dataplane(const struct conf *conf, struct dataplane_config *config);
 

@@ -1,8 +1,8 @@
 #include "control/config/machine.h"
 
-#include <glob.h>
+#include "control/config/sysfs.h"
+
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,32 +10,6 @@
 
 #define MEBIBYTE (UINT64_C(1) << 20)
 #define PROGRAM_BYTES (192 * MEBIBYTE) /* address space for DPDK's libraries, stacks and the C heap */
-
-/* The rest of the first line that starts with `key`; empty if there is none. */
-static struct phrase read_field(const char *folder, const char *name, const char *key)
-{
-    char line[PATH_MAX];
-    struct phrase field = {""};
-
-    snprintf(line, sizeof line, "%s/%s", folder, name);
-    FILE *file = fopen(line, "re");
-    if (!file)
-        return field;
-    while (!field.text[0] && fgets(line, sizeof line, file))
-        if (strncmp(line, key, strlen(key)) == 0)
-            phrase_add(&field, "%.*s", (int)strcspn(line + strlen(key), "\n"), line + strlen(key));
-    fclose(file);
-    return field;
-}
-
-static uint64_t read_number(const char *folder, const char *name, const char *key, uint64_t otherwise)
-{
-    struct phrase field = read_field(folder, name, key);
-    char *end;
-    uint64_t number = strtoull(field.text, &end, 10);
-
-    return end == field.text ? otherwise : number;
-}
 
 static void limit_memory(struct machine *machine, uint64_t bytes, const char *limit)
 {
@@ -51,11 +25,11 @@ static void inspect_memory(struct machine *machine)
     size_t root = strlen(group.text);
     struct rlimit limit;
 
-    machine->memory_bytes = read_number("/proc", "meminfo", "MemAvailable:", UINT64_MAX / 1024) * 1024;
+    machine->memory_bytes = sysfs_number("/proc", "meminfo", "MemAvailable:", UINT64_MAX / 1024) * 1024;
     machine->memory_limit = "the machine's free memory";
-    phrase_add(&group, "%s", read_field("/proc/self", "cgroup", "0::").text);
+    phrase_add(&group, "%s", sysfs_field("/proc/self", "cgroup", "0::").text);
     for (; strlen(group.text) >= root; *strrchr(group.text, '/') = 0)
-        limit_memory(machine, read_number(group.text, "memory.max", "", UINT64_MAX),
+        limit_memory(machine, sysfs_number(group.text, "memory.max", "", UINT64_MAX),
                      "the cgroup's memory.max");
     if (getrlimit(RLIMIT_AS, &limit) == 0)
         limit_memory(machine, limit.rlim_cur - MIN(limit.rlim_cur, PROGRAM_BYTES), "ulimit -v");
@@ -64,31 +38,13 @@ static void inspect_memory(struct machine *machine)
         limit_memory(machine, limit.rlim_cur, "ulimit -f");
 }
 
-static uint64_t free_hugepage_bytes(void)
-{
-    uint64_t bytes = 0;
-    glob_t sizes;
-
-    if (glob("/sys/kernel/mm/hugepages/hugepages-*kB", 0, NULL, &sizes) != 0)
-        return 0;
-    for (size_t i = 0; i < sizes.gl_pathc; i++) {
-        const char *folder = sizes.gl_pathv[i];
-        uint64_t pages = read_number(folder, "free_hugepages", "", 0);
-        uint64_t promised = read_number(folder, "resv_hugepages", "", 0);
-
-        if (pages > promised)
-            bytes += (pages - promised) * strtoull(strrchr(folder, '-') + 1, NULL, 10) * 1024;
-    }
-    globfree(&sizes);
-    return bytes;
-}
-
-void machine_inspect(struct machine *machine)
+void machine_inspect(struct machine *machine, const struct conf *conf)
 {
     cpu_set_t all;
 
-    *machine = (struct machine){.hugepage_bytes = free_hugepage_bytes()};
+    *machine = (struct machine){.hugepage_bytes = sysfs_hugepage_bytes("/sys/kernel/mm")};
     inspect_memory(machine);
+    numa_inspect(&machine->numa, conf);
     /* Asking for every CPU and seeing what is granted covers cpusets and offline CPUs alike. */
     memset(&all, 0xff, sizeof all);
     sched_getaffinity(0, sizeof all, &machine->inherited);
@@ -157,21 +113,33 @@ static cpu_set_t without(const cpu_set_t *cpus, const cpu_set_t *unwanted)
     return rest;
 }
 
+/* Those of the CPUs that are on the node, or all of them if none is. */
+static cpu_set_t near(const struct machine *machine, int node, cpu_set_t cpus)
+{
+    cpu_set_t common;
+
+    if (node == NODE_ANY)
+        return cpus;
+    CPU_AND(&common, &cpus, &machine->numa.cpus[node]);
+    return CPU_COUNT(&common) ? common : cpus;
+}
+
 /* Returns the CPUs on which a worker spins. */
 static cpu_set_t place_workers(const struct machine *machine, const struct conf *conf,
                                struct placement *placement)
 {
     cpu_set_t spinning = set_of(NULL, 0);
+    cpu_set_t open = near(machine, placement->home_node, machine->inherited);
     unsigned last = CPU_SETSIZE - 1;
 
-    while (last && !CPU_ISSET(last, &machine->inherited))
+    while (last && !CPU_ISSET(last, &open))
         last--;
     placement->worker_count = conf_workers(conf);
     for (unsigned i = 0; i < placement->worker_count; i++) {
         if (conf->workers.count)
             placement->workers[i] = set_of(&conf->workers.cpus[i], 1);
         else
-            placement->workers[i] = conf->mode == CONF_POLL ? set_of(&last, 1) : machine->inherited;
+            placement->workers[i] = conf->mode == CONF_POLL ? set_of(&last, 1) : open;
         if (conf->mode == CONF_POLL)
             CPU_OR(&spinning, &spinning, &placement->workers[i]);
     }
@@ -193,10 +161,13 @@ static void place_threads(const struct machine *machine, const struct conf *conf
         placement->control = wanted;
         crowding = "the control thread shares a CPU with a polling worker";
     }
+    /* DPDK takes memory from the node of the thread that asks for it. */
+    if (!conf->control_cpus.count)
+        placement->control = near(machine, placement->home_node, placement->control);
     if (conf->mode == CONF_POLL && (unsigned)CPU_COUNT(&spinning) < placement->worker_count)
         crowding = "polling workers share a CPU";
     if (crowding)
-        phrase_add(&placement->warning,
+        phrase_add(&placement->warnings[WARNING_CROWDING],
                    "%s, which adds milliseconds of delay; give each its own, or set mode = \"adaptive\";",
                    crowding);
 }
@@ -221,16 +192,51 @@ static bool check_memory(const struct machine *machine, struct conf *conf, uint6
     return true;
 }
 
+static uint64_t whole_pages(uint64_t bytes)
+{
+    return (bytes + 2 * MEBIBYTE - 1) & ~(2 * MEBIBYTE - 1);
+}
+
+/* The home node gets everything, and each other node with a port gets room for queues and buffers. */
+static void place_hugepages(const struct machine *machine, const struct conf *conf, size_t dataplane_bytes,
+                            struct placement *placement)
+{
+    uint32_t nodes = numa_port_nodes(&machine->numa, conf) | 1U << placement->home_node;
+
+    for (int node = 0; node < NUMA_NODES; node++) {
+        uint64_t bytes =
+            node == placement->home_node ? placement->memory_bytes : whole_pages(dataplane_bytes);
+        uint64_t available = machine->numa.hugepage_bytes[node];
+
+        if (!(nodes >> node & 1))
+            continue;
+        placement->node_bytes[node] = bytes;
+        if (bytes <= available)
+            continue;
+        memset(placement->node_bytes, 0, sizeof placement->node_bytes);
+        placement->warnings[WARNING_MEMORY] = phrase_of(
+            "NUMA node %d has %s of free hugepages and needs %s, so memory will cross nodes; add %" PRIu64
+            " pages to /sys/devices/system/node/node%d/hugepages/hugepages-2048kB/nr_hugepages",
+            node, text_size(available).text, text_size(bytes).text,
+            whole_pages(bytes - available) / (2 * MEBIBYTE), node);
+        return;
+    }
+}
+
 bool machine_place(const struct machine *machine, struct conf *conf, size_t dataplane_bytes,
                    struct placement *placement)
 {
     /* The heap's headers and holes come on top of the bytes that the pool counts. */
     uint64_t bytes = dataplane_bytes + conf->pool_bytes + conf->pool_bytes / 8;
 
-    *placement = (struct placement){.memory_bytes = (bytes + 2 * MEBIBYTE - 1) & ~(2 * MEBIBYTE - 1)};
+    *placement =
+        (struct placement){.memory_bytes = whole_pages(bytes), .home_node = numa_home(&machine->numa, conf)};
     if (!check_cpus(machine, conf, "workers", &conf->workers) ||
         !check_cpus(machine, conf, "control_cpus", &conf->control_cpus))
         return false;
     place_threads(machine, conf, placement);
+    placement->warnings[WARNING_CROSSING] = numa_crossing(&machine->numa, conf, placement->workers);
+    if (conf->hugepages && placement->home_node != NODE_ANY)
+        place_hugepages(machine, conf, dataplane_bytes, placement);
     return check_memory(machine, conf, placement->memory_bytes);
 }

@@ -2,140 +2,75 @@
 
 #include "control/config/settings.h"
 
-#include <net/if.h>
-#include <rte_pci.h>
 #include <string.h>
 
-static unsigned line_of(const struct conf *conf, const char *list, unsigned index)
+static bool no_such_port(struct conf *conf, const config_setting_t *name, const char *subject)
 {
-    return config_setting_source_line(conf_entry(conf, list, index));
+    struct suggestion suggestion = {.written = config_setting_get_string(name)};
+
+    for (unsigned i = 0; i < conf->port_count; i++)
+        suggestion_offer(&suggestion, conf->ports[i].config.name);
+    return conf_fail(conf, name, "%s: there is no port \"%s\"; %s", subject, suggestion.written,
+                     suggestion_text(&suggestion).text);
 }
 
-/* A member of a list's entry, or the entry if it lacks one. */
-static const config_setting_t *member(const struct conf *conf, const char *list, unsigned index,
-                                      const char *name)
+static bool carries(const struct port_config *port, unsigned vlan)
 {
-    const config_setting_t *entry = conf_entry(conf, list, index);
-    const config_setting_t *found = config_setting_get_member(entry, name);
-
-    return found ? found : entry;
+    return vlan == port->vlan || vlan_set_has(&port->trunk, vlan) ||
+           (!port->vlan && !vlan_set_first(&port->trunk));
 }
 
-static bool names_interface(enum port_kind kind)
+static bool check_static_mac(struct conf *conf, unsigned index)
 {
-    return kind == PORT_LINUX || kind == PORT_AF_PACKET || kind == PORT_TAP;
-}
+    struct conf_static_mac *entry = &conf->static_macs[index];
+    struct phrase subject = phrase_of("static MAC %s", conf_mac_text(entry->mac).text);
+    const config_setting_t *where = conf_member(conf, "static_macs", index, "port");
+    unsigned found = conf_find_port(conf, entry->port);
 
-static bool check_device(struct conf *conf, unsigned index)
-{
-    struct port_config *port = &conf->ports[index];
-    const config_setting_t *where = member(conf, "ports", index, "device");
-    const char *kind = port_kind_names[port->kind];
-    struct rte_pci_addr address;
-
-    if (port->kind != PORT_PCI && !names_interface(port->kind))
-        return !port->device[0] ||
-               conf_fail(conf, where, "port \"%s\": a %s port has no device; remove it", port->name, kind);
-    if (!port->device[0])
-        return conf_fail(conf, where, "port \"%s\": a %s port needs a device, as in device = \"%s\";",
-                         port->name, kind, port->kind == PORT_PCI ? "0000:3b:00.0" : "eth1");
-    if (port->kind == PORT_PCI) {
-        if (rte_pci_addr_parse(port->device, &address) != 0)
-            return conf_fail(
-                conf, where,
-                "port \"%s\": \"%s\" is not a PCI address such as \"0000:3b:00.0\"; for a kernel "
-                "interface write kind = \"linux\";",
-                port->name, port->device);
-        rte_pci_device_name(&address, port->device, sizeof port->device);
-    } else if (strlen(port->device) >= IFNAMSIZ || strpbrk(port->device, "/: ")) {
-        return conf_fail(conf, where,
-                         "port \"%s\": \"%s\" is not an interface name, which has at most %d bytes and no "
-                         "space, slash or colon",
-                         port->name, port->device, IFNAMSIZ - 1);
-    }
+    if (found == conf->port_count)
+        return no_such_port(conf, where, subject.text);
+    const struct port_config *port = &conf->ports[found].config;
+    if (port->kind == PORT_UDP)
+        return conf_fail(conf, where, "%s: port \"%s\" bridges nothing; name another", subject.text,
+                         port->name);
+    if (!entry->vlan)
+        entry->vlan = port->vlan ? port->vlan : VLAN_DEFAULT;
+    if (!carries(port, entry->vlan))
+        return conf_fail(conf, conf_member(conf, "static_macs", index, "vlan"),
+                         "%s: port \"%s\" does not carry VLAN %u; give this entry a vlan that it does",
+                         subject.text, port->name, entry->vlan);
+    for (unsigned i = 0; i < index; i++)
+        if (conf->static_macs[i].mac == entry->mac && conf->static_macs[i].vlan == entry->vlan)
+            return conf_fail(conf, conf_member(conf, "static_macs", index, "mac"),
+                             "%s is already listed for VLAN %u on line %u; remove one", subject.text,
+                             entry->vlan, conf_line(conf, "static_macs", i));
     return true;
-}
-
-static bool check_files(struct conf *conf, unsigned index)
-{
-    const struct port_config *port = &conf->ports[index];
-    const char *given = port->input[0] ? "input" : "output";
-
-    if (port->kind != PORT_PCAP && (port->input[0] || port->output[0]))
-        return conf_fail(conf, member(conf, "ports", index, given),
-                         "port \"%s\": only a pcap port has an %s; remove it", port->name, given);
-    for (unsigned i = 0; port->output[0] && i < conf->port_count; i++)
-        if (strcmp(port->output, conf->ports[i].input) == 0 ||
-            (i < index && strcmp(port->output, conf->ports[i].output) == 0 &&
-             strcmp(port->output, "/dev/null") != 0))
-            return conf_fail(conf, member(conf, "ports", index, "output"),
-                             "port \"%s\": its output would overwrite \"%s\", which port \"%s\" uses on line "
-                             "%u; choose another file",
-                             port->name, port->output, conf->ports[i].name, line_of(conf, "ports", i));
-    return true;
-}
-
-static bool check_port_is_new(struct conf *conf, unsigned index)
-{
-    const struct port_config *port = &conf->ports[index];
-
-    for (unsigned i = 0; i < index; i++) {
-        const struct port_config *other = &conf->ports[i];
-        unsigned line = line_of(conf, "ports", i);
-
-        if (strcmp(port->name, other->name) == 0)
-            return conf_fail(conf, member(conf, "ports", index, "name"),
-                             "port \"%s\" is already defined on line %u; rename one", port->name, line);
-        if (port->device[0] && strcmp(port->device, other->device) == 0)
-            return conf_fail(conf, member(conf, "ports", index, "device"),
-                             "port \"%s\": device \"%s\" already belongs to port \"%s\" on line %u",
-                             port->name, port->device, other->name, line);
-        if (port->kind == PORT_UDP && other->kind == PORT_UDP)
-            return conf_fail(conf, member(conf, "ports", index, "kind"),
-                             "port \"%s\": port \"%s\" on line %u already binds the switch's address; keep "
-                             "one udp port",
-                             port->name, other->name, line);
-    }
-    return true;
-}
-
-static bool check_address(struct conf *conf, const struct port_config *port)
-{
-    unsigned network = conf->ip >> 24;
-
-    if (port->kind == PORT_UDP || (network != 0 && network != 127))
-        return true;
-    return conf_fail(conf, conf_setting(conf, "address"),
-                     "address %s cannot be reached through the %s port \"%s\"; choose a free address in the "
-                     "hosts' subnet",
-                     conf_ip_text(conf->ip).text, port_kind_names[port->kind], port->name);
 }
 
 static bool check_parent(struct conf *conf, unsigned index)
 {
     const struct conf_parent *parent = &conf->parents[index];
-    const config_setting_t *where = member(conf, "parents", index, "address");
+    const config_setting_t *where = conf_member(conf, "parents", index, "address");
     struct phrase address = conf_ip_text(parent->ip);
     unsigned port = conf_find_port(conf, parent->port);
 
-    if (port == conf->port_count) {
-        struct suggestion suggestion = {.written = parent->port};
-
-        for (unsigned i = 0; i < conf->port_count; i++)
-            suggestion_offer(&suggestion, conf->ports[i].name);
-        return conf_fail(conf, member(conf, "parents", index, "port"),
-                         "parent %s: there is no port \"%s\"; %s", address.text, parent->port,
-                         suggestion_text(&suggestion).text);
-    }
+    if (port == conf->port_count)
+        return no_such_port(conf, conf_member(conf, "parents", index, "port"),
+                            phrase_of("parent %s", address.text).text);
+    if (!conf->ports[port].engines)
+        return conf_fail(
+            conf, conf_member(conf, "parents", index, "port"),
+            "parent %s: port \"%s\" offers no engines, which an uplink needs; give it engines = true;",
+            address.text, parent->port);
     /* Only sockets tell two switches on one address apart: a MAC is made from the address alone. */
-    bool sockets = conf->ports[port].kind == PORT_UDP;
+    bool sockets = conf->ports[port].config.kind == PORT_UDP;
     if (!parent->ip || (parent->ip == conf->ip && (!sockets || parent->udp_port == conf->udp_port)))
         return conf_fail(conf, where, "parent %s is this switch itself; give the address of the switch above",
                          address.text);
     for (unsigned i = 0; i < index; i++)
         if (conf->parents[i].ip == parent->ip && (!sockets || conf->parents[i].udp_port == parent->udp_port))
             return conf_fail(conf, where, "parent %s is already listed on line %u; remove one", address.text,
-                             line_of(conf, "parents", i));
+                             conf_line(conf, "parents", i));
     return true;
 }
 
@@ -145,11 +80,11 @@ static bool check_tenant(struct conf *conf, unsigned index)
 
     for (unsigned i = 0; i < index; i++)
         if (strcmp(conf->tenants[i].name, tenant->name) == 0)
-            return conf_fail(conf, member(conf, "tenants", index, "name"),
+            return conf_fail(conf, conf_member(conf, "tenants", index, "name"),
                              "tenant \"%s\" is already defined on line %u; rename one", tenant->name,
-                             line_of(conf, "tenants", i));
+                             conf_line(conf, "tenants", i));
     if (tenant->quota_bytes > conf->pool_bytes)
-        return conf_fail(conf, member(conf, "tenants", index, "quota"),
+        return conf_fail(conf, conf_member(conf, "tenants", index, "quota"),
                          "tenant \"%s\": its quota of %s is more than the pool of %s; lower it or raise pool",
                          tenant->name, text_size(tenant->quota_bytes).text, text_size(conf->pool_bytes).text);
     return true;
@@ -175,12 +110,12 @@ static bool check_space(struct conf *conf, unsigned index)
 
     for (unsigned i = 0; i < index; i++)
         if (strcmp(conf->spaces[i].name, space->name) == 0)
-            return conf_fail(conf, member(conf, "spaces", index, "name"),
+            return conf_fail(conf, conf_member(conf, "spaces", index, "name"),
                              "space \"%s\" is already defined on line %u; rename one", space->name,
-                             line_of(conf, "spaces", i));
+                             conf_line(conf, "spaces", i));
     if (is_default || strcmp(space->name, VOLATILE_SPACE) == 0) {
         if (config_setting_get_member(entry, "durable") && space->durable != is_default)
-            return conf_fail(conf, member(conf, "spaces", index, "durable"),
+            return conf_fail(conf, conf_member(conf, "spaces", index, "durable"),
                              "space \"%s\" is %s durable; define a space with another name", space->name,
                              is_default ? "always" : "never");
         space->durable = is_default;
@@ -192,8 +127,10 @@ static bool check_space(struct conf *conf, unsigned index)
 bool rules_check(struct conf *conf)
 {
     for (unsigned i = 0; i < conf->port_count; i++)
-        if (!check_device(conf, i) || !check_port_is_new(conf, i) || !check_files(conf, i) ||
-            !check_address(conf, &conf->ports[i]))
+        if (!rules_check_port(conf, i))
+            return false;
+    for (unsigned i = 0; i < conf->static_mac_count; i++)
+        if (!check_static_mac(conf, i))
             return false;
     for (unsigned i = 0; i < conf->parent_count; i++)
         if (!check_parent(conf, i))

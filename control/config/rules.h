@@ -5,7 +5,10 @@
 
 #include "control/config/conf.h"
 
-/* Also brings PCI addresses into their full form. */
+/* Also brings PCI addresses into their full form, and fills in defaults that depend on other settings. */
 bool rules_check(struct conf *conf);
+
+/* Its part for one port. */
+bool rules_check_port(struct conf *conf, unsigned index);
 
 #endif

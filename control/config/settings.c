@@ -4,6 +4,9 @@
 
 const char *const mode_names[] = {[CONF_POLL] = "poll", [CONF_ADAPTIVE] = "adaptive", NULL};
 
+static const char *const log_level_names[] = {
+    [CONF_WARNING] = "warning", [CONF_INFO] = "info", [CONF_DEBUG] = "debug", NULL};
+
 const char *const port_kind_names[PORT_KIND_COUNT + 1] = {
 #define X(identifier, name) [PORT_##identifier] = (name),
     PORT_KINDS(X)
@@ -13,16 +16,43 @@ const char *const port_kind_names[PORT_KIND_COUNT + 1] = {
 #define SETTING(key, kind, owner, field) \
     .name = (key), .type = SETTING_##kind, .offset = offsetof(struct owner, field)
 #define RANGE(low, high) .min = (low), .max = (high)
+#define LIVE .change = CHANGE_LIVE
+#define REOPENS .change = CHANGE_REOPENS
 
 static const struct setting port_settings[] = {
-    {SETTING("name", TEXT, port_config, name), RANGE(1, PORT_NAME_MAX), .required = true,
+    {SETTING("name", TEXT, conf_port, config.name), RANGE(1, PORT_NAME_MAX), REOPENS, .required = true,
      .example = "\"p0\""},
-    {SETTING("kind", CHOICE, port_config, kind), .choices = port_kind_names, .required = true,
+    {SETTING("kind", CHOICE, conf_port, config.kind), .choices = port_kind_names, REOPENS, .required = true,
      .example = "\"linux\""},
-    {SETTING("device", TEXT, port_config, device), RANGE(1, PORT_DEVICE_MAX), .example = "\"eth1\""},
-    {SETTING("input", TEXT, port_config, input), RANGE(0, PORT_PATH_MAX), .example = "\"in.pcap\""},
-    {SETTING("output", TEXT, port_config, output), RANGE(0, PORT_PATH_MAX), .example = "\"out.pcap\""},
-    {SETTING("mtu", INTEGER, port_config, mtu), RANGE(LIMIT_MTU_MIN, LIMIT_MTU_MAX), .example = "1500"},
+    {SETTING("device", TEXT, conf_port, config.device), RANGE(1, PORT_DEVICE_MAX), REOPENS,
+     .example = "\"eth1\""},
+    {SETTING("input", TEXT, conf_port, config.input), RANGE(0, PORT_PATH_MAX), REOPENS,
+     .example = "\"in.pcap\""},
+    {SETTING("output", TEXT, conf_port, config.output), RANGE(0, PORT_PATH_MAX), REOPENS,
+     .example = "\"out.pcap\""},
+    {SETTING("mtu", INTEGER, conf_port, config.mtu), RANGE(LIMIT_MTU_MIN, LIMIT_MTU_MAX), REOPENS,
+     .example = "1500"},
+    {SETTING("address", SUBNET, conf_port, config.address), REOPENS, .example = "\"10.77.0.250/16\""},
+    {SETTING("gateway", ADDRESS, conf_port, config.gateway), REOPENS, .example = "\"10.77.0.254\""},
+    {SETTING("optional", BOOLEAN, conf_port, config.optional), LIVE, .fallback = "false"},
+    {SETTING("vlan", INTEGER, conf_port, config.vlan), RANGE(1, VLAN_MAX), LIVE, .example = "10"},
+    {SETTING("trunk", VLANS, conf_port, config.trunk), LIVE, .example = "[10, \"20-29\"]"},
+    {SETTING("storm_limit", INTEGER, conf_port, config.storm_limit), RANGE(0, 100000000), LIVE,
+     .fallback = "0"},
+    {SETTING("ecn_threshold", SIZE, conf_port, config.ecn_threshold_bytes), RANGE(0, 1 << 30), LIVE,
+     .fallback = "\"512K\""},
+    {SETTING("lldp", BOOLEAN, conf_port, config.lldp), LIVE, .fallback = "true"},
+    {SETTING("loop_detection", BOOLEAN, conf_port, config.loop_detection), LIVE, .fallback = "true"},
+    {SETTING("outside", BOOLEAN, conf_port, outside), LIVE, .fallback = "false"},
+    {SETTING("engines", BOOLEAN, conf_port, engines), LIVE, .example = "true"},
+    {0},
+};
+
+static const struct setting static_mac_settings[] = {
+    {SETTING("mac", MAC, conf_static_mac, mac), LIVE, .required = true, .example = "\"02:00:00:00:00:01\""},
+    {SETTING("port", TEXT, conf_static_mac, port), RANGE(1, PORT_NAME_MAX), LIVE, .required = true,
+     .example = "\"p0\""},
+    {SETTING("vlan", INTEGER, conf_static_mac, vlan), RANGE(1, VLAN_MAX), LIVE, .example = "10"},
     {0},
 };
 
@@ -35,10 +65,11 @@ static const struct setting parent_settings[] = {
 };
 
 static const struct setting tenant_settings[] = {
-    {SETTING("name", TEXT, tenant_config, name), RANGE(1, LIMIT_NAME), .required = true,
+    {SETTING("name", TEXT, tenant_config, name), RANGE(1, LIMIT_NAME), LIVE, .required = true,
      .example = "\"vision\""},
-    {SETTING("quota", SIZE, tenant_config, quota_bytes), RANGE(1024, CONF_POOL_MAX), .example = "\"64M\""},
-    {SETTING("priority", INTEGER, tenant_config, priority), RANGE(-1000, 1000), .fallback = "0"},
+    {SETTING("quota", SIZE, tenant_config, quota_bytes), RANGE(1024, CONF_POOL_MAX), LIVE,
+     .example = "\"64M\""},
+    {SETTING("priority", INTEGER, tenant_config, priority), RANGE(-1000, 1000), LIVE, .fallback = "0"},
     {0},
 };
 
@@ -52,14 +83,32 @@ static const struct setting space_settings[] = {
     {0},
 };
 
-static const struct section space_section = {"space", space_settings, sizeof(struct space_config),
-                                             offsetof(struct conf, space_count)};
-static const struct section port_section = {"port", port_settings, sizeof(struct port_config),
-                                            offsetof(struct conf, port_count)};
-static const struct section parent_section = {"parent", parent_settings, sizeof(struct conf_parent),
-                                              offsetof(struct conf, parent_count)};
-static const struct section tenant_section = {"tenant", tenant_settings, sizeof(struct tenant_config),
-                                              offsetof(struct conf, tenant_count)};
+static struct phrase name_key(const void *entry)
+{
+    _Static_assert(offsetof(struct conf_port, config.name) == 0 &&
+                       offsetof(struct tenant_config, name) == 0 && offsetof(struct space_config, name) == 0,
+                   "the name comes first");
+    return phrase_of("%s", (const char *)entry);
+}
+
+static struct phrase mac_key(const void *entry)
+{
+    const struct conf_static_mac *fixed = entry;
+
+    return phrase_of("%s@%u", conf_mac_text(fixed->mac).text, fixed->vlan);
+}
+
+#define ENTRIES(type, count) sizeof(struct type), offsetof(struct conf, count)
+
+static const struct section space_section = {"space", space_settings, ENTRIES(space_config, space_count),
+                                             name_key};
+static const struct section port_section = {"port", port_settings, ENTRIES(conf_port, port_count), name_key};
+static const struct section static_mac_section = {"static MAC", static_mac_settings,
+                                                  ENTRIES(conf_static_mac, static_mac_count), mac_key};
+static const struct section parent_section = {"parent", parent_settings, ENTRIES(conf_parent, parent_count),
+                                              NULL};
+static const struct section tenant_section = {"tenant", tenant_settings, ENTRIES(tenant_config, tenant_count),
+                                              name_key};
 
 static const struct setting switch_settings[] = {
     {SETTING("name", TEXT, conf, name), RANGE(1, LIMIT_NAME), .example = "\"leaf0\""},
@@ -73,14 +122,17 @@ static const struct setting switch_settings[] = {
     {SETTING("max_connections", INTEGER, conf, max_connections), RANGE(1, 65000), .fallback = "4096"},
     {SETTING("uplink_timeout", SECONDS, conf, uplink_timeout_ms), RANGE(50, LIMIT_TIMEOUT_MS),
      .fallback = "2.0"},
-    {SETTING("ageing", INTEGER, conf, ageing_s), RANGE(1, 1000000), .fallback = "300"},
+    {SETTING("ageing", INTEGER, conf, ageing_s), RANGE(1, 1000000), LIVE, .fallback = "300"},
+    {SETTING("log_level", CHOICE, conf, log_level), .choices = log_level_names, LIVE, .fallback = "\"info\""},
     {SETTING("control_socket", TEXT, conf, control_socket), RANGE(1, CHANNEL_PATH_MAX),
      .fallback = "\"" CHANNEL_DEFAULT_PATH "\""},
-    {SETTING("ports", LIST, conf, ports), RANGE(1, DATAPLANE_PORTS), .section = &port_section,
+    {SETTING("ports", LIST, conf, ports), RANGE(1, DATAPLANE_PORTS), REOPENS, .section = &port_section,
      .required = true, .example = "( { name = \"p0\"; kind = \"linux\"; device = \"eth1\"; } )"},
+    {SETTING("static_macs", LIST, conf, static_macs), RANGE(0, DATAPLANE_STATIC_MACS), LIVE,
+     .section = &static_mac_section, .example = "( { mac = \"02:00:00:00:00:01\"; port = \"p0\"; } )"},
     {SETTING("parents", LIST, conf, parents), RANGE(0, LIMIT_PARENTS), .section = &parent_section,
      .example = "( { address = \"10.77.255.101\"; port = \"up0\"; } )"},
-    {SETTING("tenants", LIST, conf, tenants), RANGE(0, CONF_TENANTS), .section = &tenant_section,
+    {SETTING("tenants", LIST, conf, tenants), RANGE(0, CONF_TENANTS), LIVE, .section = &tenant_section,
      .example = "( { name = \"vision\"; quota = \"64M\"; } )"},
     {SETTING("state_directory", TEXT, conf, state_directory), RANGE(1, CONF_PATH_MAX),
      .example = "\"/var/lib/tributary\""},

@@ -14,13 +14,24 @@ enum setting_type {
     SETTING_SECONDS, /* unsigned milliseconds, as are min and max */
     SETTING_SIZE,    /* size_t */
     SETTING_ADDRESS, /* uint32_t in host byte order */
+    SETTING_SUBNET,  /* struct host_address */
+    SETTING_MAC,     /* uint64_t, its first byte highest */
+    SETTING_VLANS,   /* struct vlan_set */
     SETTING_CPUS,    /* struct cpu_list of min to max entries */
     SETTING_LIST,    /* an array of min to max entries, which `section` describes */
+};
+
+/* What it takes to change a setting, or for a list to add or remove an entry. */
+enum setting_change {
+    CHANGE_RESTART,
+    CHANGE_LIVE,
+    CHANGE_REOPENS, /* a reload, if conf_port_reopens() */
 };
 
 struct setting {
     const char *name;
     enum setting_type type;
+    enum setting_change change;
     bool required;
     size_t offset;
     int64_t min, max;
@@ -34,7 +45,8 @@ struct section {
     const char *noun;
     const struct setting *settings; /* ends with a NULL name */
     size_t entry_size;
-    size_t count_offset; /* of the number of entries, in struct conf */
+    size_t count_offset;                     /* of the number of entries, in struct conf */
+    struct phrase (*key)(const void *entry); /* tells entries apart. NULL: their order does */
 };
 
 extern const struct section switch_section;

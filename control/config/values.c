@@ -1,40 +1,8 @@
 /* Reads each type of setting, as the table in settings.c directs. */
-#include "control/config/settings.h"
+#include "control/config/values.h"
 
-#include <arpa/inet.h>
 #include <inttypes.h>
 #include <string.h>
-
-/* One value on its way from the file to its field. */
-struct reading {
-    struct conf *conf;
-    const struct setting *setting;
-    const config_setting_t *value;
-    void *field;
-};
-
-static const char *example_of(const struct setting *setting)
-{
-    return setting->fallback ? setting->fallback : setting->example;
-}
-
-static bool is_integer(const config_setting_t *value)
-{
-    return config_setting_type(value) == CONFIG_TYPE_INT || config_setting_type(value) == CONFIG_TYPE_INT64;
-}
-
-static bool is_sequence(const config_setting_t *value)
-{
-    return config_setting_is_array(value) || config_setting_is_list(value);
-}
-
-static bool wrong_type(const struct reading *reading, const char *wanted)
-{
-    const char *name = reading->setting->name;
-
-    return conf_fail(reading->conf, reading->value, "%s must be %s, as in %s = %s;", name, wanted, name,
-                     example_of(reading->setting));
-}
 
 static bool read_text(const struct reading *reading)
 {
@@ -136,28 +104,6 @@ static bool read_size(const struct reading *reading)
     return true;
 }
 
-static bool read_address(const struct reading *reading)
-{
-    const char *name = reading->setting->name;
-    const char *text = config_setting_get_string(reading->value);
-    struct in_addr address;
-
-    if (!text)
-        return wrong_type(reading, "an IPv4 address in double quotes");
-    if (inet_pton(AF_INET, text, &address) != 1)
-        return conf_fail(reading->conf, reading->value,
-                         "%s \"%.80s\" is not an IPv4 address; write four numbers from 0 to 255, with no "
-                         "leading zeros, prefix length or port, as in %s",
-                         name, text, example_of(reading->setting));
-    uint32_t ip = ntohl(address.s_addr);
-    if (IN_MULTICAST(ip) || ip == INADDR_BROADCAST)
-        return conf_fail(reading->conf, reading->value,
-                         "%s %s is a multicast or broadcast address; a switch needs one of its own", name,
-                         text);
-    *(uint32_t *)reading->field = ip;
-    return true;
-}
-
 static bool check_length(const struct reading *reading)
 {
     const struct setting *setting = reading->setting;
@@ -228,6 +174,7 @@ static bool read_value(struct conf *conf, const struct setting *setting, const c
         [SETTING_TEXT] = read_text,       [SETTING_CHOICE] = read_choice,   [SETTING_BOOLEAN] = read_boolean,
         [SETTING_INTEGER] = read_integer, [SETTING_SECONDS] = read_seconds, [SETTING_SIZE] = read_size,
         [SETTING_ADDRESS] = read_address, [SETTING_CPUS] = read_cpus,       [SETTING_LIST] = read_list,
+        [SETTING_SUBNET] = read_subnet,   [SETTING_MAC] = read_mac,         [SETTING_VLANS] = read_vlans,
     };
 
     return readers[setting->type](&(struct reading){conf, setting, value, (char *)base + setting->offset});

@@ -28,6 +28,7 @@ struct command {
     const char *socket;
     const char *switch_name;
     const char *noun;
+    bool reload;
     const char *backup, *directory; /* the file to write, or with a directory to restore */
     uint64_t skip;
     bool skip_given;
@@ -36,9 +37,11 @@ struct command {
 static void print_usage(FILE *stream)
 {
     fputs("Usage: tribctl [--json] [--socket PATH] [--switch NAME] NOUN show\n"
+          "       tribctl [--json] [--socket PATH] [--switch NAME] config reload\n"
           "       tribctl [--json] [--socket PATH] [--switch NAME] state backup FILE\n"
           "       tribctl [--json] [--skip N] state restore FILE DIRECTORY\n\n"
           "Shows the state of a running tribd, or copies its state directory to a new FILE.\n"
+          "A reload applies all of tribd's changed file or none of it, and lists the changes.\n"
           "A restore needs no switch. It fills a new DIRECTORY, and moves every sequence and\n"
           "token forward, past what may have been issued since the backup.\n\nNouns:\n",
           stream);
@@ -87,6 +90,8 @@ static bool take_words(int count, char **words, struct command *command)
         suggestion_offer(&suggestion, nouns[i].name);
         known |= strcmp(nouns[i].name, words[0]) == 0;
     }
+    if (strcmp(words[0], "reload") == 0)
+        return complain("the noun comes first: tribctl config reload");
     if (!known && count > 1 && strcmp(words[0], "show") == 0)
         return complain("the noun comes first: tribctl %s show", words[1]);
     if (!known)
@@ -95,10 +100,13 @@ static bool take_words(int count, char **words, struct command *command)
         return complain("a verb is missing: tribctl %s show", words[0]);
     if (strcmp(words[1], "show") != 0 && strcmp(words[0], "state") == 0)
         return take_state_verb(count, words, command);
-    if (strcmp(words[1], "show") != 0)
-        return complain("unknown verb \"%s\"; try: tribctl %s show", words[1], words[0]);
+    bool config = strcmp(words[0], "config") == 0;
+    command->reload = config && strcmp(words[1], "reload") == 0;
+    if (strcmp(words[1], "show") != 0 && !command->reload)
+        return complain("unknown verb \"%s\"; try: tribctl %s show%s", words[1], words[0],
+                        config ? ", or tribctl config reload" : "");
     if (count > 2)
-        return complain("unexpected \"%s\": `%s show` takes no arguments", words[2], words[0]);
+        return complain("unexpected \"%s\": `%s %s` takes no arguments", words[2], words[0], words[1]);
     return true;
 }
 
@@ -208,6 +216,8 @@ static void print_rows(const struct command *command, const json_t *rows)
     if (command->json) {
         json_dumpf(rows, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
         putchar('\n');
+    } else if (!json_array_size(rows) && command->reload) {
+        complain("nothing has changed");
     } else if (!json_array_size(rows)) {
         complain("no %s entries", command->noun);
     } else if (strcmp(command->noun, "switch") == 0 || strcmp(command->noun, "state") == 0) {
@@ -233,12 +243,14 @@ static int run(const struct command *command)
     if (command->directory)
         return report(command, state_restore(command->backup, command->directory, command->skip));
     int fd = find_switch(command, &path);
-    json_t *reply = fd < 0 ? NULL : channel_ask(fd, command->noun, "show");
+    json_t *reply = fd < 0 ? NULL : channel_ask(fd, command->noun, command->reload ? "reload" : "show");
     const char *refusal = json_string_value(json_object_get(reply, "error"));
     int status = reply && !refusal ? EXIT_SUCCESS : EXIT_FAILURE;
 
     if (!reply)
         explain_failure(path.text, errno);
+    else if (refusal && command->reload)
+        complain("%s", refusal);
     else if (refusal)
         complain("the switch at %s refused: %s", path.text, refusal);
     else if (command->backup)

@@ -5,9 +5,12 @@
 #include "control/daemon/eal.h"
 #include "control/daemon/keeping.h"
 #include "control/daemon/loop.h"
+#include "control/daemon/notify.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -41,12 +44,6 @@ bool daemon_stops(const struct signalfd_siginfo *signal)
     return signal->ssi_signo == SIGTERM || signal->ssi_signo == SIGINT || signal->ssi_signo == SIGQUIT;
 }
 
-static bool dataplane_failed(struct conf *conf, const struct dataplane_error *error)
-{
-    return conf_fail(conf, error->port < 0 ? NULL : conf_entry(conf, "ports", (unsigned)error->port), "%s",
-                     error->text);
-}
-
 /* Many ports and workers pass the usual soft limit, and both DPDK and libevent abort when they run out. */
 static bool make_room_for_descriptors(struct conf *conf)
 {
@@ -64,19 +61,27 @@ static bool make_room_for_descriptors(struct conf *conf)
 
 static bool plan(struct daemon *daemon)
 {
-    struct dataplane_error error = {.port = -1};
+    struct dataplane_error error = {.port = -1, .static_mac = -1};
     struct machine machine;
 
     if (!make_room_for_descriptors(daemon->conf))
         return false;
     conf_to_dataplane(daemon->conf, &daemon->dataplane_config);
     if (!dataplane_check(&daemon->dataplane_config, &daemon->needs, &error))
-        return dataplane_failed(daemon->conf, &error);
-    machine_inspect(&machine);
+        return conf_blame(daemon->conf, &error);
+    machine_inspect(&machine, daemon->conf);
     if (!machine_place(&machine, daemon->conf, daemon->needs.memory_bytes, &daemon->placement))
         return false;
-    if (daemon->placement.warning.text[0])
-        complain("warning: %s", daemon->placement.warning.text);
+    /* Ordinary memory cannot grow for ports that come later, and costs nothing until it is used. */
+    if (!daemon->conf->hugepages)
+        daemon->placement.memory_bytes +=
+            MIN(daemon->needs.spare_bytes, machine.memory_bytes - daemon->placement.memory_bytes) >> 21 << 21;
+    for (unsigned i = 0; i < daemon->placement.worker_count; i++)
+        daemon->dataplane_config.worker_nodes[i] =
+            numa_node_of_cpus(&machine.numa, &daemon->placement.workers[i]);
+    for (unsigned i = 0; i < WARNING_COUNT; i++)
+        if (daemon->placement.warnings[i].text[0])
+            complain("warning: %s", daemon->placement.warnings[i].text);
     return true;
 }
 
@@ -101,11 +106,23 @@ static void use_uplinks(void *context, unsigned mask)
     dataplane_use_uplinks(daemon->dataplane, mask);
 }
 
-static void log_line(void *context, const char *line)
+static void *allocate(void *context, size_t bytes)
 {
     const struct daemon *daemon = context;
 
-    if (!daemon->role->quiet)
+    return eal_allocate(daemon->placement.home_node, bytes);
+}
+
+bool daemon_is_verbose(const struct daemon *daemon)
+{
+    return daemon->role->verbose || daemon->conf->log_level == CONF_DEBUG;
+}
+
+void daemon_log(void *context, const char *line)
+{
+    const struct daemon *daemon = context;
+
+    if (daemon->role->verbose || (!daemon->role->wraps && daemon->conf->log_level >= CONF_INFO))
         complain("%s", line);
 }
 
@@ -128,10 +145,10 @@ static bool create_manager(struct daemon *daemon)
         .outlet = dataplane_outlet(daemon->dataplane),
         .context = daemon,
         .post = post_mail,
-        .allocate = eal_allocate,
+        .allocate = allocate,
         .release = eal_release,
         .use_uplinks = use_uplinks,
-        .log = log_line,
+        .log = daemon_log,
     };
 
     keeping_configure(daemon, &config, &env);
@@ -169,15 +186,15 @@ static void ask_for_short_slices(void)
 
 static bool start_parts(struct daemon *daemon)
 {
-    struct dataplane_error error = {.port = -1};
+    struct dataplane_error error = {.port = -1, .static_mac = -1};
 
     ask_for_short_slices();
     daemon->dataplane = dataplane_create(&daemon->dataplane_config, &error);
     if (!daemon->dataplane)
-        return dataplane_failed(daemon->conf, &error);
+        return conf_blame(daemon->conf, &error);
     if (!create_manager(daemon) || !keeping_start(daemon))
         return false;
-    return dataplane_start(daemon->dataplane, &error) || dataplane_failed(daemon->conf, &error);
+    return dataplane_start(daemon->dataplane, &error) || conf_blame(daemon->conf, &error);
 }
 
 static bool stop_parts(struct daemon *daemon)
@@ -192,23 +209,31 @@ static bool stop_parts(struct daemon *daemon)
     return !lost || complain("%u packet buffers were never returned, which is a bug in tribd", lost);
 }
 
-static void announce(const struct daemon *daemon)
+struct phrase daemon_summary(const struct daemon *daemon)
 {
     const struct conf *conf = daemon->conf;
-    uint16_t udp_port = dataplane_udp_port(daemon->dataplane);
     unsigned workers = daemon->placement.worker_count;
 
-    complain("ready: %s at %s:%u, %u port%s, %u worker%s in %s mode, pool %s", conf->name,
-             conf_ip_text(conf->ip).text, udp_port, conf->port_count, conf->port_count == 1 ? "" : "s",
-             workers, workers == 1 ? "" : "s", mode_names[conf->mode], text_size(conf->pool_bytes).text);
+    return phrase_of("%s at %s:%u, %u port%s, %u worker%s in %s mode, pool %s", conf->name,
+                     conf_ip_text(conf->ip).text, dataplane_udp_port(daemon->dataplane), conf->port_count,
+                     conf->port_count == 1 ? "" : "s", workers, workers == 1 ? "" : "s",
+                     mode_names[conf->mode], text_size(conf->pool_bytes).text);
+}
+
+static void announce(const struct daemon *daemon)
+{
+    struct phrase summary = daemon_summary(daemon);
+
+    complain("ready: %s", summary.text);
+    notify_send("READY=1", summary.text);
     if (daemon->role->ready)
-        daemon->role->ready(daemon->role->context, udp_port);
+        daemon->role->ready(daemon->role->context, dataplane_udp_port(daemon->dataplane));
 }
 
 static bool serve(struct daemon *daemon, int listener)
 {
     sigset_t signals = handled_signals();
-    bool eal = eal_start(daemon->conf, &daemon->placement, &daemon->needs, daemon->role->verbose);
+    bool eal = eal_start(daemon->conf, &daemon->placement, &daemon->needs, daemon_is_verbose(daemon));
     struct loop *loop = eal && start_parts(daemon) ? loop_create(daemon, listener, &signals) : NULL;
     bool good = loop || complain("%s", daemon->conf->error);
 
@@ -216,6 +241,7 @@ static bool serve(struct daemon *daemon, int listener)
     if (loop) {
         announce(daemon);
         good = loop_run(loop) || complain("the event loop failed: %s", strerror(errno));
+        notify_send("STOPPING=1", NULL);
         loop_destroy(loop);
     }
     good &= stop_parts(daemon);
@@ -231,6 +257,8 @@ bool daemon_run(struct conf *conf, const struct role *role)
 
     daemon_block_signals(NULL);
     signal(SIGPIPE, SIG_IGN);
+    if (role->wraps) /* then it is for the command, which has its copy, to say when it is ready */
+        unsetenv("NOTIFY_SOCKET");
     /* The socket comes first: taking it waits out a killed predecessor, which may still hold the ports. */
     if (!claim_take(conf, &claim))
         return complain("%s", conf->error);
@@ -238,5 +266,7 @@ bool daemon_run(struct conf *conf, const struct role *role)
         plan(&daemon) && keeping_open(&daemon) ? serve(&daemon, claim.fd) : complain("%s", conf->error);
     keeping_close(&daemon);
     claim_release(conf, &claim);
+    if (daemon.reloads)
+        conf_destroy(daemon.conf);
     return good;
 }

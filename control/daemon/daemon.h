@@ -11,7 +11,7 @@
 /* How `tribd -c` and the two forms of `tribd --local` differ. */
 struct role {
     bool verbose;
-    bool quiet; /* the manager's log is not printed */
+    bool wraps; /* it serves one command, so it logs only errors unless it is verbose */
     void *context;
     void (*ready)(void *context, uint16_t udp_port);                     /* may be NULL */
     bool (*stops)(void *context, const struct signalfd_siginfo *signal); /* NULL: daemon_stops() */
@@ -19,7 +19,7 @@ struct role {
 
 /* A switch that runs. */
 struct daemon {
-    struct conf *conf;
+    struct conf *conf; /* the daemon's own once it has reloaded */
     const struct role *role;
     struct dataplane_config dataplane_config;
     struct dataplane_needs needs;
@@ -29,6 +29,8 @@ struct daemon {
     struct store *store; /* NULL without a state directory */
     struct loop *loop;
     uint64_t started, next_store_warning;
+    uint64_t reloads;
+    char reload_error[2100]; /* empty unless the last one was refused */
 };
 
 /* Blocks the signals that a role is told of, so that none is lost or cuts a start short. `before` may be
@@ -37,6 +39,14 @@ void daemon_block_signals(sigset_t *before);
 
 /* What a switch of its own does about a signal. */
 bool daemon_stops(const struct signalfd_siginfo *signal);
+
+bool daemon_is_verbose(const struct daemon *daemon);
+
+/* Prints an event, if the log level asks for it. `context` is the daemon. */
+void daemon_log(void *context, const char *line);
+
+/* Name, address, ports and workers, in a line. */
+struct phrase daemon_summary(const struct daemon *daemon);
 
 /* Both print why they fail. */
 bool daemon_check(struct conf *conf);

@@ -1,5 +1,6 @@
 #include "control/daemon/eal.h"
 
+#include <linux/mempolicy.h>
 #include <pthread.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
@@ -8,6 +9,8 @@
 #include <rte_version.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     ARGUMENTS_MAX = 16 + DATAPLANE_PORTS,
@@ -60,6 +63,27 @@ static void write_lcore(FILE *out, unsigned lcore, const cpu_set_t *cpus)
     free(text);
 }
 
+static void write_memory(FILE *out, const struct placement *placement)
+{
+    unsigned nodes = NUMA_NODES;
+
+    while (nodes && !placement->node_bytes[nodes - 1])
+        nodes--;
+    if (!nodes)
+        fprintf(out, " -m %zu", placement->memory_bytes >> 20);
+    for (unsigned node = 0; node < nodes; node++)
+        fprintf(out, "%s%zu", node ? "," : " --socket-mem=", placement->node_bytes[node] >> 20);
+}
+
+/* Without hugepages the EAL knows of no nodes, and the kernel places each page when it is first used. Threads
+ * inherit this policy, and fall back to other nodes when this one is full. */
+static void prefer_node(int node)
+{
+    unsigned long mask = 1UL << node;
+
+    syscall(SYS_set_mempolicy, MPOL_PREFERRED, &mask, NUMA_NODES + 1);
+}
+
 /* Space-separated; no argument holds a space. Nothing is shared through files, so any number of
  * switches can run side by side. */
 static char *derive_arguments(const struct conf *conf, const struct placement *placement,
@@ -75,7 +99,7 @@ static char *derive_arguments(const struct conf *conf, const struct placement *p
     write_lcore(out, 0, &placement->control);
     for (unsigned i = 0; i < placement->worker_count; i++)
         write_lcore(out, i + 1, &placement->workers[i]);
-    fprintf(out, " -m %zu", placement->memory_bytes >> 20);
+    write_memory(out, placement);
     fputs(conf->hugepages ? " --in-memory --single-file-segments" : " --no-huge --no-shconf", out);
     /* Physical addresses matter only to a NIC, and only hugepages have stable ones. */
     if (!conf->hugepages || !needs->pci_count)
@@ -115,6 +139,8 @@ bool eal_start(struct conf *conf, const struct placement *placement, const struc
     rte_openlog_stream(dpdk_log.stream);
     /* The EAL makes a folder that it never uses or removes. It does without if it cannot. */
     setenv("RUNTIME_DIRECTORY", "/dev/null", 1);
+    if (!conf->hugepages && placement->home_node != NODE_ANY)
+        prefer_node(placement->home_node);
     int result = rte_eal_init(count, arguments);
     int cause = rte_errno;
     free(text);
@@ -130,10 +156,16 @@ void eal_stop(void)
         fclose(dpdk_log.stream);
 }
 
-void *eal_allocate(void *context, size_t bytes)
+void *eal_allocate(int node, size_t bytes)
 {
-    (void)context;
-    return rte_malloc("pool", bytes, 64);
+    void *memory = node == NODE_ANY ? NULL : rte_malloc_socket("pool", bytes, 64, node);
+
+    return memory ? memory : rte_malloc("pool", bytes, 64);
+}
+
+void eal_set_verbose(bool verbose)
+{
+    rte_log_set_global_level(verbose ? RTE_LOG_INFO : RTE_LOG_ERR);
 }
 
 void eal_release(void *context, void *memory)

@@ -13,8 +13,11 @@ void eal_stop(void);
 /* Lets DPDK's later errors through. Those held back are shown only if they may explain a failure. */
 void eal_release_log(bool failed);
 
-/* For struct manager_env. */
-void *eal_allocate(void *context, size_t bytes);
+/* Whether DPDK logs more than its errors. */
+void eal_set_verbose(bool verbose);
+
+/* For struct manager_env. From that NUMA node while it has room. */
+void *eal_allocate(int node, size_t bytes);
 void eal_release(void *context, void *memory);
 
 const char *eal_version(void);

@@ -85,7 +85,7 @@ static void log_failure(struct daemon *daemon)
         return;
     daemon->next_store_warning = now + 60 * SECOND;
     struct store_status status = store_status(daemon->store);
-    if (!daemon->role->quiet)
+    if (daemon->role->verbose || !daemon->role->wraps)
         complain("state directory %s: changes are being refused: %s", status.directory,
                  store_error_text(status.last_error));
 }

@@ -33,7 +33,7 @@ static void configure(struct conf *conf)
     snprintf(conf->name, sizeof conf->name, CHANNEL_LOCAL_NAME);
     conf->ip = INADDR_LOOPBACK;
     conf->mode = CONF_ADAPTIVE;
-    conf->ports[0] = (struct port_config){.name = "local", .kind = PORT_UDP};
+    conf->ports[0] = (struct conf_port){.config = {.name = "local", .kind = PORT_UDP}, .engines = true};
     conf->port_count = 1;
 }
 
@@ -187,7 +187,7 @@ static bool pass_signal_on(void *context, const struct signalfd_siginfo *signal)
 static int supervise(struct conf *conf, struct child *child, bool verbose)
 {
     struct role role = {
-        .verbose = verbose, .quiet = !verbose, .context = child, .ready = open_gate, .stops = pass_signal_on};
+        .verbose = verbose, .wraps = true, .context = child, .ready = open_gate, .stops = pass_signal_on};
     bool good = daemon_run(conf, &role);
 
     close(child->gate);

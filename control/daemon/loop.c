@@ -1,6 +1,8 @@
 #include "control/daemon/loop.h"
 
 #include "control/daemon/keeping.h"
+#include "control/daemon/notify.h"
+#include "control/daemon/reload.h"
 #include "control/daemon/server.h"
 #include "control/daemon/show.h"
 #include "control/store/store.h"
@@ -17,6 +19,7 @@ enum {
     EVENT_TIMER,
     EVENT_SIGNAL,
     EVENT_STORE,
+    EVENT_WATCHDOG,
     EVENT_COUNT
 };
 
@@ -44,14 +47,25 @@ static void take_mail(void *context, const struct mail *mail)
     manager_mail(loop->daemon->manager, mail, loop->now);
 }
 
+static void take_log(void *context, const char *line)
+{
+    const struct loop *loop = context;
+
+    daemon_log(loop->daemon, line);
+}
+
+static struct timeval interval_of(uint64_t us)
+{
+    return (struct timeval){.tv_sec = (time_t)(us / 1000000), .tv_usec = (long)(us % 1000000)};
+}
+
 static void arm_timer(struct loop *loop, uint64_t deadline)
 {
     /* Waking early is harmless, and cheaper than moving the timer for every datagram. */
     if (deadline >= loop->armed)
         return;
     uint64_t now = dataplane_now();
-    uint64_t wait_us = deadline > now ? (deadline - now) / MICROSECOND + 1 : 0;
-    struct timeval wait = {.tv_sec = (time_t)(wait_us / 1000000), .tv_usec = (long)(wait_us % 1000000)};
+    struct timeval wait = interval_of(deadline > now ? (deadline - now) / MICROSECOND + 1 : 0);
 
     loop->armed = deadline;
     evtimer_add(loop->events[EVENT_TIMER], &wait);
@@ -60,7 +74,8 @@ static void arm_timer(struct loop *loop, uint64_t deadline)
 static void on_work(evutil_socket_t fd, short what, void *context)
 {
     struct loop *loop = context;
-    struct dataplane_handlers handlers = {.context = loop, .datagram = take_datagram, .mail = take_mail};
+    struct dataplane_handlers handlers = {
+        .context = loop, .datagram = take_datagram, .mail = take_mail, .log = take_log};
 
     (void)fd;
     if (what & EV_TIMEOUT)
@@ -95,6 +110,36 @@ bool loop_survey(struct loop *loop, enum survey_kind kind)
     return manager_surveyed(manager);
 }
 
+/* The dataplane and the manager may have earlier deadlines after a reload. */
+static json_t *answer(void *context, const char *noun, const char *verb)
+{
+    struct loop *loop = context;
+
+    if (strcmp(noun, "config") != 0 || strcmp(verb, "reload") != 0)
+        return show_answer(loop->daemon, noun, verb);
+    json_t *outcome = reload(loop->daemon);
+    on_work(-1, EV_READ, loop);
+    return outcome;
+}
+
+static void on_watchdog(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    (void)context;
+    notify_send("WATCHDOG=1", NULL);
+}
+
+static bool feed_watchdog(struct loop *loop)
+{
+    struct timeval interval = interval_of(notify_watchdog_us() / 3);
+
+    if (!timerisset(&interval))
+        return true;
+    loop->events[EVENT_WATCHDOG] = event_new(loop->base, -1, EV_PERSIST, on_watchdog, NULL);
+    return loop->events[EVENT_WATCHDOG] && event_add(loop->events[EVENT_WATCHDOG], &interval) == 0;
+}
+
 static void on_signal(evutil_socket_t fd, short what, void *context)
 {
     const struct loop *loop = context;
@@ -104,7 +149,9 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
     (void)what;
     if (read(fd, &signal, sizeof signal) != sizeof signal)
         return;
-    if (role->stops ? role->stops(role->context, &signal) : daemon_stops(&signal))
+    if (signal.ssi_signo == SIGHUP && loop->daemon->conf->path)
+        json_decref(answer(context, "config", "reload"));
+    else if (role->stops ? role->stops(role->context, &signal) : daemon_stops(&signal))
         event_base_loopbreak(loop->base);
 }
 
@@ -135,8 +182,8 @@ static bool open_loop(struct loop *loop, int listener, const sigset_t *signals)
     if (loop->signal_fd < 0 || !loop->base)
         return false;
     loop->events[EVENT_TIMER] = evtimer_new(loop->base, on_work, loop);
-    loop->server = server_create(loop->base, listener, show_answer, loop->daemon);
-    return loop->events[EVENT_TIMER] && loop->server &&
+    loop->server = server_create(loop->base, listener, answer, loop);
+    return loop->events[EVENT_TIMER] && loop->server && feed_watchdog(loop) &&
            watch(loop, EVENT_WORK, dataplane_fd(loop->daemon->dataplane), on_work) &&
            watch(loop, EVENT_SIGNAL, loop->signal_fd, on_signal) &&
            (!loop->daemon->store || watch(loop, EVENT_STORE, store_fd(loop->daemon->store), on_commit));

@@ -1,9 +1,11 @@
 /* tribd: the switch. */
 #include "control/common/options.h"
+#include "control/config/draft.h"
 #include "control/daemon/daemon.h"
 #include "control/daemon/local.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,10 +13,13 @@
 
 static const char usage[] =
     "Usage: tribd -c FILE [--check]\n"
+    "       tribd --init\n"
     "       tribd --local [--workers N] [--pool SIZE] [--port P] [--state DIR] [-- CMD [ARG...]]\n\n"
     "A software switch that computes on the traffic passing through it.\n\n"
-    "  -c, --config FILE  run the switch that FILE describes, until SIGTERM or SIGINT\n"
+    "  -c, --config FILE  run the switch that FILE describes, until SIGTERM or SIGINT.\n"
+    "                     SIGHUP reloads FILE\n"
     "  --check            only check FILE, and this machine against it\n"
+    "  --init             print a configuration for this machine's NICs, cores and NUMA nodes\n"
     "  --local            run on 127.0.0.1, with no file or privileges. With CMD: run CMD with\n"
     "                     TRIB_SWITCH, TRIB_JOB and TRIB_CONTROL set, and return its status\n"
     "  --workers N        worker threads (default 1)\n"
@@ -27,7 +32,7 @@ static const char usage[] =
 
 struct request {
     const char *file;
-    bool check, local, verbose, port_given;
+    bool check, init, local, verbose, port_given;
     const char *local_option; /* the last that was given of those that need --local */
     char **command;
 };
@@ -80,6 +85,7 @@ static bool take_option(int option, struct request *request, struct conf *conf)
         return parse_number("--port", optarg, CONF_UDP_PORT_MAX, &conf->udp_port);
     default:
         request->check |= option == 'k';
+        request->init |= option == 'i';
         request->local |= option == 'l';
         request->verbose |= option == 'v';
         return true;
@@ -88,6 +94,10 @@ static bool take_option(int option, struct request *request, struct conf *conf)
 
 static bool check_request(const struct request *request)
 {
+    if (request->init)
+        return !(request->file || request->local || request->check || request->local_option ||
+                 request->command) ||
+               complain("--init stands alone and prints to stdout: tribd --init > FILE");
     if (request->command && !request->local)
         return complain("unexpected \"%s\": a file follows -c, and a command needs --local",
                         request->command[0]);
@@ -104,17 +114,12 @@ static bool check_request(const struct request *request)
 static int parse_request(int argc, char **argv, struct request *request, struct conf *conf)
 {
     static const struct option options[] = {
-        {"config", required_argument, NULL, 'c'},
-        {"check", no_argument, NULL, 'k'},
-        {"local", no_argument, NULL, 'l'},
-        {"workers", required_argument, NULL, 'w'},
-        {"pool", required_argument, NULL, 'm'},
-        {"port", required_argument, NULL, 'p'},
-        {"verbose", no_argument, NULL, 'v'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},
-        {"state", required_argument, NULL, 's'},
-        {0},
+        {"config", required_argument, NULL, 'c'},  {"check", no_argument, NULL, 'k'},
+        {"init", no_argument, NULL, 'i'},          {"local", no_argument, NULL, 'l'},
+        {"workers", required_argument, NULL, 'w'}, {"pool", required_argument, NULL, 'm'},
+        {"port", required_argument, NULL, 'p'},    {"verbose", no_argument, NULL, 'v'},
+        {"help", no_argument, NULL, 'h'},          {"version", no_argument, NULL, 'V'},
+        {"state", required_argument, NULL, 's'},   {0},
     };
 
     for (int option; (option = getopt_long(argc, argv, "+:c:h", options, NULL)) != -1;) {
@@ -157,8 +162,22 @@ static int run_file(const struct request *request, struct conf *conf)
     return finish_output(EXIT_SUCCESS);
 }
 
+static int print_draft(void)
+{
+    struct inventory inventory;
+    bool good = draft_inspect(&inventory) ||
+                complain("cannot list this machine's interfaces and routes: %s", strerror(errno));
+
+    if (good && !draft_write(stdout, &inventory))
+        complain("warning: no NIC is free to be a port; the comments say why");
+    free(inventory.nics.all);
+    return finish_output(good ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
 static int run(const struct request *request, struct conf *conf)
 {
+    if (request->init)
+        return print_draft();
     if (request->file)
         return run_file(request, conf);
     if (!request->command)

@@ -1,34 +1,17 @@
 #include "control/daemon/show.h"
 
+#include "control/config/describe.h"
 #include "control/config/settings.h"
 #include "control/daemon/daemon.h"
 #include "control/daemon/eal.h"
 #include "control/daemon/loop.h"
+#include "control/daemon/row.h"
+#include "control/daemon/show_bridge.h"
 #include "control/store/store.h"
 #include "proto/reduce.h"
 
 #include <string.h>
 #include <unistd.h>
-
-static void put_number(json_t *row, const char *key, uint64_t number)
-{
-    json_object_set_new(row, key, json_integer((json_int_t)number));
-}
-
-/* The key stays, as null, when there is no text or it is not UTF-8. */
-static void put_text(json_t *row, const char *key, const char *text)
-{
-    json_t *value = text && *text ? json_string(text) : NULL;
-
-    json_object_set_new(row, key, value ? value : json_null());
-}
-
-static json_t *add_row(json_t *rows)
-{
-    json_t *row = json_object();
-
-    return json_array_append_new(rows, row) == 0 ? row : NULL;
-}
 
 static json_t *show_switch(const struct daemon *daemon)
 {
@@ -52,58 +35,20 @@ static json_t *show_switch(const struct daemon *daemon)
     put_text(row, "mode", mode_names[conf->mode]);
     put_number(row, "workers", daemon->placement.worker_count);
     put_text(row, "simd", reduce_isa_name(reduce_best_isa()));
-    json_object_set_new(row, "hugepages", json_boolean(conf->hugepages));
+    put_flag(row, "hugepages", conf->hugepages);
     put_number(row, "pool_bytes", conf->pool_bytes);
     put_number(row, "uptime_s", (dataplane_now() - daemon->started) / SECOND);
     put_number(row, "mbufs", mbufs);
     put_number(row, "mbufs_in_use", in_use);
+    put_text(row, "config_file", conf->path);
+    put_number(row, "reloads", daemon->reloads);
+    put_text(row, "reload_error", daemon->reload_error);
     return rows;
 }
 
-static json_t *show_port(const struct daemon *daemon)
+static json_t *show_config(const struct daemon *daemon)
 {
-    json_t *rows = json_array();
-    struct port_status port;
-
-    for (unsigned i = 0; dataplane_port_status(daemon->dataplane, i, &port); i++) {
-        json_t *row = add_row(rows);
-
-        put_text(row, "name", port.name);
-        put_text(row, "kind", port.kind);
-        put_text(row, "device", port.device);
-        put_text(row, "link", port.link_up ? "up" : "down");
-        json_object_set_new(row, "uplink", json_boolean(port.uplink));
-        put_number(row, "mtu", port.mtu);
-        put_number(row, "queues", port.queues);
-        put_number(row, "rx_packets", port.rx_packets);
-        put_number(row, "rx_bytes", port.rx_bytes);
-        put_number(row, "rx_missed", port.rx_missed);
-        put_number(row, "tx_packets", port.tx_packets);
-        put_number(row, "tx_bytes", port.tx_bytes);
-        put_number(row, "tx_dropped", port.tx_dropped);
-        put_number(row, "handoffs", port.handoffs);
-        put_text(row, "steering", port.steering);
-        put_text(row, "steering_reason", port.steering_reason);
-    }
-    return rows;
-}
-
-static json_t *show_fdb(const struct daemon *daemon)
-{
-    json_t *rows = json_array();
-    struct fdb_status entry;
-
-    for (uint32_t cursor = 0; dataplane_fdb_status(daemon->dataplane, &cursor, &entry);) {
-        json_t *row = add_row(rows);
-        const uint8_t *mac = entry.mac;
-
-        json_object_set_new(
-            row, "mac",
-            json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2], mac[3], mac[4], mac[5]));
-        put_text(row, "port", entry.port);
-        put_number(row, "age_s", entry.age_s);
-    }
-    return rows;
+    return describe_settings(daemon->conf);
 }
 
 static json_t *show_drop(const struct daemon *daemon)
@@ -188,7 +133,7 @@ static json_t *show_state(const struct daemon *daemon)
     put_number(row, "records", status.summary.records);
     put_number(row, "used_bytes", status.used_bytes);
     put_number(row, "limit_bytes", status.limit_bytes);
-    json_object_set_new(row, "full", json_boolean(status.tight));
+    put_flag(row, "full", status.tight);
     put_number(row, "commits", status.commits);
     put_number(row, "failed_commits", status.failed_commits);
     put_text(row, "last_error", status.last_error ? store_error_text(status.last_error) : NULL);

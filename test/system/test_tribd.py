@@ -28,7 +28,20 @@ LINUX = (
     'ports = ( { name = "p0"; kind = "linux"; device = "eth1"; } );\n'
 )
 SOCKET = Path("s.sock")
-NOUNS = ["switch", "port", "fdb", "drop", "group", "tree", "pool", "connection"]
+NOUNS = [
+    "switch",
+    "config",
+    "port",
+    "link",
+    "vlan",
+    "lldp",
+    "fdb",
+    "drop",
+    "group",
+    "tree",
+    "pool",
+    "connection",
+]
 NO_CAPABILITIES = "setpriv --bounding-set=-all --inh-caps=-all"
 
 
@@ -107,6 +120,9 @@ def test_help_and_version(name):
         ("tribctl show port", "tribctl port show"),
         ("tribctl port", "a verb is missing"),
         ("tribctl port list", 'unknown verb "list"'),
+        ("tribctl reload", "tribctl config reload"),
+        ("tribctl config relaod", "or tribctl config reload"),
+        ("tribd --init -c t.conf", "--init stands alone"),
         ("tribctl port show p0", "takes no arguments"),
         ("tribctl --json=1 port show", "--json takes no value"),
         ("tribctl $'\\e[2J' show", '"\\x1b[2J"'),

@@ -1,4 +1,4 @@
-#include "control/config/conf.h"
+#include "control/config/describe.h"
 #include "test/unit/control/cases.h"
 
 #include <stdlib.h>
@@ -8,6 +8,9 @@
 #define ADDRESS "address = \"10.0.0.1\";\n"
 #define RING "{ name = \"p0\"; kind = \"ring\"; }"
 #define BASE ADDRESS "ports = ( " RING " );\n"
+#define PORT(settings) ADDRESS "ports = ( { name = \"p0\"; kind = \"ring\";\n" settings " } );"
+#define HOST(settings) PORTS("kind = \"ring\"", "kind = \"host\"; device = \"h\"; " settings)
+#define MAC(text, rest) "{ mac = \"" text "\"; port = \"p0\"; " rest " }"
 #define PORTS(first, second) ADDRESS "ports = ( { name = \"a\"; " first " },\n{ name = \"b\"; " second " } );"
 
 static struct conf *conf;
@@ -84,6 +87,67 @@ START_TEST(every_setting_arrives)
     ck_assert(conf->tenants[0].quota_bytes == UINT64_C(4) << 30 && conf->tenants[0].priority == -2);
 }
 
+START_TEST(the_bridges_settings_arrive)
+{
+    static struct dataplane_config out;
+
+    ck_assert_msg(load(ADDRESS "ports = ( { name = \"p0\"; kind = \"ring\"; vlan = 7; trunk = [10, \"20 - "
+                               "21, 4094\"]; outside = true; },\n"
+                               "{ name = \"p1\"; kind = \"af_xdp\"; device = \"e\"; outside = true; engines "
+                               "= true; optional = true;\n"
+                               "  storm_limit = 50; ecn_threshold = \"3K\"; lldp = false; },\n"
+                               "{ name = \"p2\"; kind = \"host\"; device = \"h\"; address = \"10.0.0.9/23\"; "
+                               "gateway = \"10.0.1.1\"; } );\n"
+                               "static_macs = (" MAC("02-AB-00-00-00-01", "") "," MAC("02ab.0000.0001",
+                                                                                      "vlan = 20") ");"),
+                  "%s", conf->error);
+    conf_to_dataplane(conf, &out);
+    for (unsigned vlan = 0; vlan < VLAN_IDS; vlan++)
+        ck_assert(vlan_set_has(&out.ports[0].trunk, vlan) ==
+                  (vlan == 10 || vlan == 20 || vlan == 21 || vlan == 4094));
+    ck_assert(out.ports[0].no_engines && !out.ports[1].no_engines && !out.ports[2].no_engines);
+    ck_assert(out.ports[0].lldp && out.ports[0].loop_detection && !out.ports[1].lldp &&
+              out.ports[1].optional);
+    ck_assert(out.ports[1].storm_limit == 50 && out.ports[1].ecn_threshold_bytes == 3072);
+    ck_assert(out.ports[2].address.ip == 0x0a000009 && out.ports[2].address.prefix_length == 23);
+    ck_assert(out.static_macs[0].mac == 0x02ab00000001 && out.static_macs[1].mac == 0x02ab00000001);
+    ck_assert(out.static_mac_count == 2 && out.static_macs[0].vlan == 7 && out.static_macs[1].vlan == 20);
+}
+
+#define RING1 "{ name = \"p1\"; kind = \"ring\"; }"
+#define PARENT "parents = ({ address = \"10.0.0.2\"; port = \"p0\"; });"
+
+/* Two files, the settings that differ, and those of them that need a restart. */
+static const char *const edits[][4] = {
+    {BASE, BASE "ageing = 300; pool = 268435456; name = \"10.0.0.1\";", "", ""},
+    {ADDRESS "ports = (" RING "," RING1 ");", ADDRESS "ports = (" RING1 "," RING ");", "", ""},
+    {PORT("trunk = [1, 2, 3]"), PORT("trunk = \"1-3\""), "", ""},
+    {BASE, BASE "ageing = 1; pool = \"1G\"; workers = [1];", "workers, pool, ageing", "workers, pool"},
+    {BASE, PORT("mtu = 1400; outside = true"), "ports[p0].mtu, ports[p0].outside, ports[p0].engines", ""},
+    {BASE PARENT, PORT("mtu = 1400; vlan = 2") PARENT, "ports[p0].mtu, ports[p0].vlan", "ports[p0].mtu"},
+    {BASE, BASE PARENT, "parents[0]", "parents[0]"},
+    {BASE, ADDRESS "ports = (" RING1 ");", "ports[p0], ports[p1]", ""},
+    {BASE, ADDRESS "ports = ({ name = \"p0\"; kind = \"udp\"; });", "ports[p0].kind", "ports[p0].kind"},
+    {BASE, BASE "static_macs = (" MAC("02:00:00:00:00:01", "") ");", "static_macs[02:00:00:00:00:01@1]", ""},
+};
+
+START_TEST(changes_are_named)
+{
+    struct phrase names = {""}, restart = {""};
+
+    ck_assert(load(edits[_i][0]));
+    struct conf *old = conf;
+    create();
+    ck_assert_msg(load(edits[_i][1]), "%s", conf->error);
+    json_t *rows = describe_changes(old, conf, &restart);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        phrase_list(&names, json_string_value(json_object_get(json_array_get(rows, i), "setting")));
+    ck_assert_str_eq(names.text, edits[_i][2]);
+    ck_assert_str_eq(restart.text, edits[_i][3]);
+    json_decref(rows);
+    conf_destroy(old);
+}
+
 static const char *const faults[][2] = {
     {"", ": this switch has no address; add"},
     {ADDRESS, ": this switch has no ports"},
@@ -157,9 +221,29 @@ static const char *const faults[][2] = {
      ":3: mtu is 9001; it must be from 1280 to 9000"},
     {PORTS("kind = \"ring\"", "kind = \"udp\"; device = \"e\""), ":3: port \"b\": a udp port has no device"},
     {PORTS("kind = \"ring\"", "kind = \"ring\"; input = \"f\""),
-     ":3: port \"b\": only a pcap port has an input"},
+     ":3: port \"b\": a ring port has no input; remove it, or choose a kind from: pcap"},
     {PORTS("kind = \"ring\"", "kind = \"pci\"; device = \"eth0\""), "\"eth0\" is not a PCI address"},
     {PORTS("kind = \"ring\"", "kind = \"tap\"; device = \"sixteen-letters-\""), "is not an interface name"},
+    {PORT("vlans = [1]"), ":3: unknown setting \"vlans\"; did you mean \"vlan\"?"},
+    {PORT("vlan = 4095"), ":3: vlan is 4095; it must be from 1 to 4094"},
+    {PORT("trunk = []"), ":3: trunk must be at least one VLAN"},
+    {PORT("trunk = [0]"), ":3: trunk names VLAN 0"},
+    {PORT("trunk = \"1-4294967297\""), ":3: trunk names VLAN 4294967297"},
+    {PORT("trunk = \"9-8\""), ":3: trunk has the range 9-8"},
+    {PORT("trunk = \"10 20\""), ":3: trunk must be \"all\" or a list"},
+    {PORT("trunk = [[1]]"), ":3: trunk must be \"all\" or a list"},
+    {PORT("optional = true"), ":3: port \"p0\": a ring port has no optional"},
+    {PORT("outside = true") PARENT, "port \"p0\" offers no engines"},
+    {HOST("address = \"10.0.0.2\""), ":3: address must be an IPv4 address and a prefix length"},
+    {HOST("address = \"10.0.0.2/33\""), ":3: address must be an IPv4 address and a prefix length"},
+    {HOST("address = \"10.0.0.1/8\""), ":3: port \"b\": 10.0.0.1 is the switch's address"},
+    {HOST("address = \"10.0.0.2/24\"; gateway = \"10.0.1.1\""), "gateway 10.0.1.1 must be another machine"},
+    {HOST("gateway = \"10.0.1.1\""), "gateway 10.0.1.1 must be another machine"},
+    {BASE "static_macs = (" MAC("02:00:00:00:00", "") ");", ":3: mac must be a MAC address"},
+    {BASE "static_macs = (" MAC("01:00:5e:00:00:01", "") ");", ":3: mac 01:00:5e:00:00:01 is a multicast"},
+    {BASE "static_macs = (" MAC("02:00:00:00:00:01", "") ",\n" MAC("0200.0000.0001", "vlan = 1") ");",
+     ":4: static MAC 02:00:00:00:00:01 is already listed for VLAN 1 on line 3"},
+    {PORT("trunk = 5") "static_macs = (" MAC("02:00:00:00:00:01", "") ");", "does not carry VLAN 1"},
     {PORTS("kind = \"udp\"", "kind = \"udp\""), ":3: port \"b\": port \"a\" on line 2 already binds"},
     {PORTS("kind = \"linux\"; device = \"e\"", "kind = \"af_packet\"; device = \"e\""),
      ":3: port \"b\": device \"e\" already belongs to port \"a\" on line 2"},
@@ -241,6 +325,8 @@ Suite *unit_suite(void)
     tcase_add_checked_fixture(tcase, create, destroy);
     tcase_add_test(tcase, defaults_agree_with_the_protocol);
     tcase_add_test(tcase, every_setting_arrives);
+    tcase_add_test(tcase, the_bridges_settings_arrive);
+    ADD_ROWS(tcase, changes_are_named, edits);
     ADD_ROWS(tcase, a_fault_names_its_line_and_cause, faults);
     ADD_ROWS(tcase, any_editor_may_save_it, savings);
     tcase_add_test(tcase, other_files_are_refused);
