@@ -75,7 +75,7 @@ static const char *try_allreduce(trib_client *client, const char *local_address)
 {
     static float input[TRIAL_COUNT], output[TRIAL_COUNT];
     static char fault[1024];
-    const struct pattern pattern = {TRIB_F32, TRIB_SUM, sizeof(float), TRIAL_COUNT, 0, 1};
+    const struct pattern pattern = {TRIB_F32, TRIB_SUM, sizeof(float), TRIAL_COUNT, 0, 1, 0};
     char name[64];
     trib_group_options options = {sizeof(options), .name = name, .job = "", .rank = 0, .size = 1};
     trib_group *group = NULL;

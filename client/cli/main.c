@@ -6,10 +6,25 @@
 
 #define IN_GROUP (OPTIONS_CLIENT | OPTIONS_GROUP)
 #define IN_SPACE (OPTIONS_CLIENT | OPTIONS_SPACE)
+#define ON_NUMBERS(name, sets) \
+    IN_GROUP | OPTIONS_TYPE | (sets), TRIB_F64, .run = verb_collective, .collective = COLLECTIVE_##name
 
 static const struct verb verbs[] = {
     {"allreduce", "[FILE]", "Combine every rank's numbers, position by position, and print the results",
-     IN_GROUP | OPTIONS_ELEMENT, TRIB_F64, .run = verb_allreduce},
+     ON_NUMBERS(ALLREDUCE, OPTIONS_OP)},
+    {"reduce", "[FILE]", "Combine every rank's numbers, and print the results on the root",
+     ON_NUMBERS(REDUCE, OPTIONS_OP | OPTIONS_ROOT)},
+    {"reduce-scatter", "[FILE]", "Combine every rank's numbers, and print this rank's share of the results",
+     ON_NUMBERS(REDUCE_SCATTER, OPTIONS_OP | OPTIONS_COUNTS)},
+    {"broadcast", "[FILE]", "Print the root's numbers on every rank", ON_NUMBERS(BROADCAST, OPTIONS_ROOT)},
+    {"gather", "[FILE]", "Print every rank's numbers on the root, in the order of ranks",
+     ON_NUMBERS(GATHER, OPTIONS_ROOT)},
+    {"scatter", "[FILE]", "Divide the root's numbers among the ranks, and print this rank's share",
+     ON_NUMBERS(SCATTER, OPTIONS_ROOT | OPTIONS_COUNTS)},
+    {"allgather", "[FILE]", "Print every rank's numbers on every rank, in the order of ranks",
+     ON_NUMBERS(ALLGATHER, 0)},
+    {"alltoall", "[FILE]", "Divide every rank's numbers among the ranks, and print this rank's shares",
+     ON_NUMBERS(ALLTOALL, OPTIONS_COUNTS)},
     {"barrier", NULL, "Wait until every rank has arrived", IN_GROUP, TRIB_F64, .run = verb_barrier},
     {"seq", "next NAME [COUNT] | advance NAME USED | last NAME",
      "Print a sequence's next number, or a range's first and last; or move it past USED", IN_SPACE,
@@ -23,7 +38,7 @@ static const struct verb verbs[] = {
      IN_SPACE | OPTIONS_LOCK, .run = verb_lock},
     {"atomic", "OP KEY [ARG...]", "Read, write, compare or count on a key", IN_SPACE | OPTIONS_ATOMIC,
      .run = verb_atomic, .more_operands = MAX_OPERANDS - 1, .explain = verb_atomic_help},
-    {"perf", "allreduce|barrier", "Measure a collective's latency and bandwidth, and check its results",
+    {"perf", MEASURE_COLLECTIVES, "Measure a collective's latency and bandwidth, and check its results",
      IN_GROUP | OPTIONS_ELEMENT | OPTIONS_PERF, TRIB_F32, .run = verb_perf},
     {"doctor", NULL, "Check this host's path to the switch, and say what to fix", OPTIONS_CLIENT, TRIB_F64,
      .run = verb_doctor},
@@ -33,7 +48,7 @@ static int print_usage(FILE *out, int status)
 {
     fputs("usage: trib VERB [OPTION...]\n\n", out);
     for (size_t i = 0; i < COUNT(verbs); i++)
-        fprintf(out, "  %-11s%s\n", verbs[i].name, verbs[i].summary);
+        fprintf(out, "  %-16s%s\n", verbs[i].name, verbs[i].summary);
     fputs("\n\"trib VERB --help\" lists a verb's options, and \"trib --version\" prints the version.\n", out);
     return status;
 }

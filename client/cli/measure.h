@@ -3,6 +3,7 @@
 #ifndef CLIENT_CLI_MEASURE_H
 #define CLIENT_CLI_MEASURE_H
 
+#include "proto/call.h"
 #include "trib.h"
 
 #include <stdbool.h>
@@ -12,21 +13,42 @@ enum {
     MEASURE_MAX_ITERATIONS = 10000000,
 };
 
-/* One rank of the library to measure. A callback that fails says why and returns false. */
+#define MEASURE_COLLECTIVES                                                                \
+    "barrier|broadcast|reduce|allreduce|gather|scatter|allgather|reduce-scatter|alltoall|" \
+    "gatherv|scatterv|allgatherv|reduce-scatterv|alltoallv"
+
+/* As the command line spells it; NULL for a number that names nothing. */
+const char *measure_name(unsigned collective);
+
+/* The buffers are as trib.h wants them, and a broadcast has its buffer as both. */
+struct measure_call {
+    enum collective collective;
+    const void *input;
+    void *output;
+    size_t count, bytes; /* of one block */
+    trib_type type;
+    trib_op op;
+    int root;
+    bool in_place; /* on this rank. A reduce-scatter's result then starts where its input does */
+    /* For the forms with a size for each rank, which are measured with equal blocks one after another. */
+    const trib_block *blocks;
+    const size_t *counts;
+};
+
+/* One rank of the library to measure. */
 struct measure_peer {
     void *context;
     int rank, size;
-    bool (*allreduce)(void *context, const void *input, void *output, size_t count, trib_type type,
-                      trib_op op);
-    bool (*barrier)(void *context);
+    bool (*run)(void *context, const struct measure_call *call); /* if it fails, it says why */
 };
 
 struct measure_plan {
-    bool barrier; /* instead of allreduce */
+    enum collective collective;
+    int root;
     trib_type type;
     trib_op op;
     size_t element_size;
-    size_t sizes[MEASURE_MAX_SIZES];
+    size_t sizes[MEASURE_MAX_SIZES]; /* of one block */
     size_t size_count;
     int iterations; /* 0: by size */
     int warmup;     /* negative: a tenth of the iterations */
@@ -36,6 +58,7 @@ struct measure_plan {
 
 struct measure_result {
     size_t bytes;
+    size_t buffer_bytes; /* of the root's larger buffer */
     size_t iterations;
     double p50_us, p99_us, mean_us;
     bool wrong; /* on any rank, in any iteration */

@@ -1,6 +1,8 @@
 #include "client/cli/options.h"
 
 #include "client/cli/message.h"
+#include "client/cli/plan.h"
+#include "client/lib/shape.h"
 #include "client/lib/text.h"
 
 #include <ctype.h>
@@ -10,11 +12,11 @@
 #include <string.h>
 
 enum {
-    DEFAULT_MIN_BYTES = 8,
-    DEFAULT_MAX_BYTES = 16 << 20,
     HELP_COLUMN = 26,
     MIN_LEASE_MS = 100,
 };
+
+#define MAX_COUNT (UINT64_C(1) << 48) /* so that those of a whole group add up without overflow */
 
 /* Stores `text` in `field`. Returns NULL, or what the value should have been. */
 typedef const char *parse_fn(const char *text, void *field);
@@ -176,6 +178,35 @@ static const char *parse_sizes(const char *text, void *field)
     return "a list of up to 64 sizes, such as 8,64K,16M";
 }
 
+size_t options_counts(const char *text, size_t *counts, size_t room)
+{
+    for (size_t listed = 0;; text++) {
+        char *end;
+        unsigned long long count = strtoull(text, &end, 10);
+
+        if (!isdigit((unsigned char)*text) || count > MAX_COUNT || (*end && *end != ','))
+            return 0;
+        if (listed++ < room)
+            counts[listed - 1] = count;
+        if (!*end)
+            return listed;
+        text = end;
+    }
+}
+
+static const char *parse_counts(const char *text, void *field)
+{
+    return options_counts(text, NULL, 0) ? parse_text(text, field)
+                                         : "a whole number for each rank, such as 3,0,5";
+}
+
+int options_check_root(int root, int ranks)
+{
+    return root < ranks
+               ? EXIT_DONE
+               : message(EXIT_USAGE, "--root is %d, but the group has ranks 0 to %d", root, ranks - 1);
+}
+
 #define FIELD(member) offsetof(struct options, member)
 
 static const struct option_row {
@@ -186,9 +217,14 @@ static const struct option_row {
     size_t field;
     const char *help;
 } rows[] = {
-    {"--op", "OP", OPTIONS_ELEMENT, parse_op, FIELD(op), "the operator"},
-    {"--type", "TYPE", OPTIONS_ELEMENT, parse_type, FIELD(type), "the element type"},
-    {"--sizes", "LIST", OPTIONS_PERF, parse_sizes, FIELD(plan), "bytes to measure, such as 8,64K,16M"},
+    {"--op", "OP", OPTIONS_OP, parse_op, FIELD(op), "the operator"},
+    {"--type", "TYPE", OPTIONS_TYPE, parse_type, FIELD(type), "the element type"},
+    {"--root", "RANK", OPTIONS_ROOT | OPTIONS_PERF, parse_int, FIELD(root),
+     "the rank that alone has the input or the result (0)"},
+    {"--counts", "LIST", OPTIONS_COUNTS, parse_counts, FIELD(counts),
+     "the numbers that go to each rank, such as 3,0,5 (equal shares)"},
+    {"--sizes", "LIST", OPTIONS_PERF, parse_sizes, FIELD(plan),
+     "bytes of one rank's block, such as 8,64K,16M"},
     {"--min", "BYTES", OPTIONS_PERF, parse_bytes, FIELD(min_bytes), "or a sweep that doubles from here (8)"},
     {"--max", "BYTES", OPTIONS_PERF, parse_bytes, FIELD(max_bytes), "to here (16M)"},
     {"--iterations", "N", OPTIONS_PERF, parse_positive, FIELD(plan.iterations),
@@ -277,48 +313,12 @@ static int parse_option(const struct verb *verb, char ***words, struct options *
     return wanted ? message(EXIT_USAGE, "%s: \"%s\" must be %s", row->name, text, wanted) : EXIT_DONE;
 }
 
-/* Doubles from the least size, and ends on the greatest even if that is no power of two. */
-static int plan_sweep(const struct options *options, struct measure_plan *plan)
+static int check_pair(const struct options *options)
 {
-    size_t min = options->min_bytes ? options->min_bytes : DEFAULT_MIN_BYTES;
-    size_t max = options->max_bytes ? options->max_bytes : DEFAULT_MAX_BYTES;
-
-    if (min > max)
-        return message(EXIT_USAGE, "--min (%zu bytes) is above --max (%zu bytes)", min, max);
-    for (size_t bytes = min; bytes < max; bytes *= 2)
-        plan->sizes[plan->size_count++] = bytes;
-    plan->sizes[plan->size_count++] = max;
-    return EXIT_DONE;
-}
-
-static int complete_plan(struct options *options)
-{
-    struct measure_plan *plan = &options->plan;
-    const char *collective = options->operands[0] ? options->operands[0] : "";
-    bool sweep = options->min_bytes || options->max_bytes;
-
-    plan->type = options->type;
-    plan->op = options->op;
-    plan->element_size = trib_type_size(options->type);
-    plan->barrier = strcmp(collective, "barrier") == 0;
-    if (!plan->barrier && strcmp(collective, "allreduce") != 0)
-        return message(EXIT_USAGE, "name the collective to measure: allreduce or barrier");
-    if (plan->barrier) {
-        plan->sizes[0] = 0;
-        plan->size_count = 1;
+    if (trib_element_size(options->type, options->op))
         return EXIT_DONE;
-    }
-    if (plan->size_count && sweep)
-        return message(EXIT_USAGE, "give either --sizes, or --min and --max");
-
-    int status = plan->size_count ? EXIT_DONE : plan_sweep(options, plan);
-    for (size_t i = 0; i < plan->size_count; i++) {
-        if (plan->sizes[i] % plan->element_size != 0)
-            return message(EXIT_USAGE,
-                           "%zu bytes is no whole number of %s elements, which have %zu bytes each",
-                           plan->sizes[i], trib_type_name(plan->type), plan->element_size);
-    }
-    return status;
+    return message(EXIT_USAGE, "--op %s does not take --type %s; %s", trib_op_name(options->op),
+                   trib_type_name(options->type), shape_pair_advice(options->op));
 }
 
 int options_run(const struct verb *verb, char **words)
@@ -328,6 +328,7 @@ int options_run(const struct verb *verb, char **words)
         .group = TRIB_GROUP_OPTIONS_INIT,
         .type = verb->default_type,
         .op = TRIB_SUM,
+        .collective = verb->collective,
         .plan = {.warmup = -1},
         .space = TRIB_SPACE_OPTIONS_INIT,
         .wait_ms = TRIB_FOREVER,
@@ -355,7 +356,9 @@ int options_run(const struct verb *verb, char **words)
             status = parse_option(verb, &words, &options);
         }
     }
+    if (status == EXIT_DONE && verb->sets & OPTIONS_TYPE)
+        status = check_pair(&options);
     if (status == EXIT_DONE && verb->sets & OPTIONS_PERF)
-        status = complete_plan(&options);
+        status = plan_complete(&options);
     return status == EXIT_DONE ? verb->run(&options) : status;
 }

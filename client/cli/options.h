@@ -8,12 +8,16 @@
 enum option_set {
     OPTIONS_CLIENT = 1 << 0,
     OPTIONS_GROUP = 1 << 1,
-    OPTIONS_ELEMENT = 1 << 2, /* --type and --op */
-    OPTIONS_PERF = 1 << 3,    /* with the collective as the operand, which must be given */
+    OPTIONS_TYPE = 1 << 2,
+    OPTIONS_PERF = 1 << 3, /* with the collective as the operand, which must be given */
     OPTIONS_SPACE = 1 << 4,
     OPTIONS_LOCK = 1 << 5, /* with a command after "--" */
     OPTIONS_ATOMIC = 1 << 6,
     OPTIONS_SUBSCRIBE = 1 << 7,
+    OPTIONS_OP = 1 << 12,
+    OPTIONS_ROOT = 1 << 13,
+    OPTIONS_COUNTS = 1 << 14,
+    OPTIONS_ELEMENT = OPTIONS_TYPE | OPTIONS_OP,
 };
 
 enum {
@@ -25,6 +29,9 @@ struct options {
     trib_group_options group;
     trib_type type;
     trib_op op;
+    enum collective collective; /* the verb's */
+    int root;
+    const char *counts;
     const char *operands[MAX_OPERANDS + 1]; /* NULL after the last */
     size_t operand_count;
     struct measure_plan plan;
@@ -45,6 +52,7 @@ struct verb {
     int (*run)(const struct options *options);
     size_t more_operands;  /* that it may take after the first */
     void (*explain)(void); /* prints more help; may be NULL */
+    enum collective collective;
 };
 
 /* Parses the words after the verb, up to a NULL, then prints the help or runs it. Returns the exit status. */
@@ -52,5 +60,12 @@ int options_run(const struct verb *verb, char **words);
 
 /* Decimal digits, or 0x and hexadecimal ones, that fit 64 bits. */
 bool options_number(const char *text, uint64_t *number);
+
+/* Reads "3,0,5". Returns how many counts it lists, of which it stores up to `room`; 0 if it is no such list.
+ */
+size_t options_counts(const char *text, size_t *counts, size_t room);
+
+/* Returns an exit status, and has said why if it is not 0. */
+int options_check_root(int root, int ranks);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "client/cli/options.h"
 
-int verb_allreduce(const struct options *options);
+int verb_collective(const struct options *options);
 int verb_barrier(const struct options *options);
 int verb_perf(const struct options *options);
 int verb_doctor(const struct options *options);

@@ -6,36 +6,105 @@
 #include <limits.h>
 #include <mpi.h>
 
-/* MPI's default handler ends the job on any error, so the calls have no failure to pass on. */
-static bool allreduce(void *context, const void *input, void *output, size_t count, trib_type type,
-                      trib_op op)
+/* MPI_DATATYPE_NULL for what MPI does not have. */
+static MPI_Datatype type_of(trib_type type, trib_op op)
 {
-    const MPI_Datatype types[] = {
-        [TRIB_I32] = MPI_INT32_T, [TRIB_I64] = MPI_INT64_T, [TRIB_F32] = MPI_FLOAT, [TRIB_F64] = MPI_DOUBLE};
-    const MPI_Op ops[] = {[TRIB_SUM] = MPI_SUM, [TRIB_MIN] = MPI_MIN, [TRIB_MAX] = MPI_MAX};
+    const MPI_Datatype values[] = {
+        [TRIB_I8] = MPI_INT8_T,    [TRIB_I16] = MPI_INT16_T,  [TRIB_I32] = MPI_INT32_T,
+        [TRIB_I64] = MPI_INT64_T,  [TRIB_U8] = MPI_UINT8_T,   [TRIB_U16] = MPI_UINT16_T,
+        [TRIB_U32] = MPI_UINT32_T, [TRIB_U64] = MPI_UINT64_T, [TRIB_F32] = MPI_FLOAT,
+        [TRIB_F64] = MPI_DOUBLE};
+    const MPI_Datatype pairs[COUNT(values)] = {[TRIB_I16] = MPI_SHORT_INT,
+                                               [TRIB_I32] = MPI_2INT,
+                                               [TRIB_I64] = MPI_LONG_INT,
+                                               [TRIB_F32] = MPI_FLOAT_INT,
+                                               [TRIB_F64] = MPI_DOUBLE_INT};
+    const MPI_Datatype *table = op == TRIB_MINLOC || op == TRIB_MAXLOC ? pairs : values;
 
-    (void)context;
-    if (count > INT_MAX) {
-        message(EXIT_FAILED, "MPI_Allreduce takes %d elements at most; try a smaller size", INT_MAX);
-        return false;
-    }
-    return MPI_Allreduce(input == output ? MPI_IN_PLACE : input, output, (int)count, types[type], ops[op],
-                         MPI_COMM_WORLD) == MPI_SUCCESS;
+    return type < COUNT(values) && op != TRIB_AVG && table[type] ? table[type] : MPI_DATATYPE_NULL;
 }
 
-static bool barrier(void *context)
+/* The arguments of the forms with a size for each rank. */
+struct lists {
+    int ranks;
+    int *counts, *offsets;
+};
+
+static int dispatch(const struct measure_call *call, const int *counts, const int *offsets)
 {
-    (void)context;
-    return MPI_Barrier(MPI_COMM_WORLD) == MPI_SUCCESS;
+    const MPI_Op ops[] = {[TRIB_SUM] = MPI_SUM,   [TRIB_MIN] = MPI_MIN,       [TRIB_MAX] = MPI_MAX,
+                          [TRIB_PROD] = MPI_PROD, [TRIB_MINLOC] = MPI_MINLOC, [TRIB_MAXLOC] = MPI_MAXLOC,
+                          [TRIB_LAND] = MPI_LAND, [TRIB_LOR] = MPI_LOR,       [TRIB_LXOR] = MPI_LXOR,
+                          [TRIB_BAND] = MPI_BAND, [TRIB_BOR] = MPI_BOR,       [TRIB_BXOR] = MPI_BXOR};
+    MPI_Datatype type = type_of(call->type, call->op);
+    MPI_Comm world = MPI_COMM_WORLD;
+    const void *input = call->in_place ? MPI_IN_PLACE : call->input;
+    int count = (int)call->count;
+
+    switch (call->collective) {
+    case COLLECTIVE_ALLREDUCE:
+        return MPI_Allreduce(input, call->output, count, type, ops[call->op], world);
+    case COLLECTIVE_REDUCE:
+        return MPI_Reduce(input, call->output, count, type, ops[call->op], call->root, world);
+    case COLLECTIVE_REDUCE_SCATTER:
+        return MPI_Reduce_scatter_block(input, call->output, count, type, ops[call->op], world);
+    case COLLECTIVE_BROADCAST:
+        return MPI_Bcast(call->output, count, type, call->root, world);
+    case COLLECTIVE_GATHER:
+        return MPI_Gather(input, count, type, call->output, count, type, call->root, world);
+    case COLLECTIVE_SCATTER:
+        return MPI_Scatter(call->input, count, type, call->in_place ? MPI_IN_PLACE : call->output, count,
+                           type, call->root, world);
+    case COLLECTIVE_ALLGATHER:
+        return MPI_Allgather(input, count, type, call->output, count, type, world);
+    case COLLECTIVE_ALLTOALL:
+        return MPI_Alltoall(input, count, type, call->output, count, type, world);
+    case COLLECTIVE_REDUCE_SCATTERV:
+        return MPI_Reduce_scatter(input, call->output, counts, type, ops[call->op], world);
+    case COLLECTIVE_GATHERV:
+        return MPI_Gatherv(input, count, type, call->output, counts, offsets, type, call->root, world);
+    case COLLECTIVE_SCATTERV:
+        return MPI_Scatterv(call->input, counts, offsets, type, call->in_place ? MPI_IN_PLACE : call->output,
+                            count, type, call->root, world);
+    case COLLECTIVE_ALLGATHERV:
+        return MPI_Allgatherv(input, count, type, call->output, counts, offsets, type, world);
+    case COLLECTIVE_ALLTOALLV:
+        return MPI_Alltoallv(input, counts, offsets, type, call->output, counts, offsets, type, world);
+    default:
+        return MPI_Barrier(world);
+    }
+}
+
+/* MPI's default handler ends the job on any error, so the calls have no failure to pass on. */
+static bool run_call(void *context, const struct measure_call *call)
+{
+    const struct lists *lists = context;
+    int listed = collective_traits(call->collective) & TRAIT_VARIES ? lists->ranks : 0;
+
+    if (call->count > (size_t)INT_MAX / (listed ? listed : 1)) {
+        message(EXIT_FAILED, "MPI takes %d elements at most; try a smaller size", INT_MAX);
+        return false;
+    }
+    for (int rank = 0; rank < listed; rank++) {
+        lists->counts[rank] = (int)call->count;
+        lists->offsets[rank] = rank * (int)call->count;
+    }
+    return dispatch(call, lists->counts, lists->offsets) == MPI_SUCCESS;
 }
 
 static int run(const struct options *options)
 {
-    struct measure_peer peer = {.allreduce = allreduce, .barrier = barrier};
+    struct measure_peer peer = {.run = run_call};
 
+    if (type_of(options->plan.type, options->plan.op) == MPI_DATATYPE_NULL)
+        return message(EXIT_USAGE, "MPI has no %s of %s", trib_op_name(options->plan.op),
+                       trib_type_name(options->plan.type));
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &peer.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &peer.size);
+
+    int counts[peer.size], offsets[peer.size];
+    peer.context = &(struct lists){peer.size, counts, offsets};
 
     int status = sweep_run(&peer, &options->plan);
     if (status != EXIT_DONE) {
@@ -50,7 +119,7 @@ int main(int argc, char **argv)
 {
     static const struct verb verb = {
         .name = "",
-        .operand = "allreduce|barrier",
+        .operand = MEASURE_COLLECTIVES,
         .summary = "Measure an MPI collective exactly as \"trib perf\" measures Tributary's",
         .sets = OPTIONS_ELEMENT | OPTIONS_PERF,
         .default_type = TRIB_F32,

@@ -14,32 +14,39 @@ enum {
     LARGE = 8192,
 };
 
-/* Folds what `size` ranks would send, with one rank's input in place of `replaced`'s. */
-static size_t fold_and_check(trib_type type, trib_op op, int size, int replaced)
+/* Folds what `size` ranks would send, with the input of `lost` left out and another's in its place. */
+static size_t fold_and_check(trib_type type, trib_op op, int size, int lost)
 {
-    const struct reducer *reducer = reduce_find(type, op, REDUCE_PORTABLE);
-    struct pattern pattern = {type, op, trib_type_size(type), ELEMENTS, 0, size};
-    double input[ELEMENTS], result[ELEMENTS];
+    const struct reducer *reducer = reduce_find(type, op, reduce_best_isa());
+    size_t count = size > 100 ? 40 : ELEMENTS, bytes = count * reducer->element_size;
+    struct pattern pattern = {type, op, reducer->memory_size, count, 0, size, 99};
+    double memory[2 * ELEMENTS], wire[2 * ELEMENTS], partial[2 * ELEMENTS];
 
-    pattern_fill(&pattern, 7, result);
-    for (int rank = 1; rank < size; rank++) {
-        pattern.rank = rank == replaced ? 0 : rank;
-        pattern_fill(&pattern, 7, input);
-        reducer->merge(result, input, ELEMENTS * pattern.element_size);
+    for (int rank = 0; rank < size; rank++) {
+        pattern.rank = rank == lost ? 0 : rank;
+        pattern_fill(&pattern, rank == lost ? 6 : 7, memory);
+        reduce_narrow(reducer, wire, memory, bytes);
+        reduce_fold(reducer, partial, wire, bytes, 1, rank == 0);
     }
-    ck_assert_uint_eq(pattern_first_wrong(&pattern, 8, result) < ELEMENTS, true);
-    return pattern_first_wrong(&pattern, 7, result);
+    reduce_finish(reducer, partial, bytes, size, true);
+    reduce_widen(reducer, memory, partial, bytes);
+    ck_assert_uint_lt(pattern_first_wrong(&pattern, 8, memory), count);
+    return count - pattern_first_wrong(&pattern, 7, memory);
 }
 
 START_TEST(pattern_expects_what_folding_gives)
 {
     static const int sizes[] = {1, 2, 11, LIMIT_RANKS};
-    trib_type type = (trib_type)(1 + _i / 3);
-    trib_op op = (trib_op)(1 + _i % 3);
+    trib_type type = (trib_type)_i;
 
-    for (size_t i = 0; i < COUNT(sizes); i++)
-        ck_assert_uint_eq(fold_and_check(type, op, sizes[i], -1), ELEMENTS);
-    ck_assert_uint_lt(fold_and_check(type, op, 11, 5), ELEMENTS);
+    for (trib_op op = TRIB_SUM; trib_op_name(op); op++) {
+        if (!trib_element_size(type, op))
+            continue;
+        for (size_t i = 0; i < COUNT(sizes); i++)
+            ck_assert_msg(fold_and_check(type, op, sizes[i], -1) == 0, "%s, %d ranks", trib_op_name(op),
+                          sizes[i]);
+        ck_assert_uint_gt(fold_and_check(type, op, 11, 5), 0);
+    }
 }
 END_TEST
 
@@ -60,11 +67,16 @@ struct library {
     char previous[LARGE];
 };
 
-static bool allreduce(void *context, const void *input, void *output, size_t count, trib_type type,
-                      trib_op op)
+static bool run_faultily(void *context, const struct measure_call *call)
 {
     struct library *library = context;
-    size_t bytes = count * trib_type_size(type);
+    const void *input = call->input;
+    void *output = call->output;
+    size_t bytes = call->bytes;
+    trib_type type = call->type;
+
+    if (call->collective == COLLECTIVE_BARRIER)
+        return ++library->barriers;
     enum fault fault =
         type == TRIB_F32 && library->calls++ == library->faulty_call ? library->fault : NO_FAULT;
 
@@ -74,20 +86,17 @@ static bool allreduce(void *context, const void *input, void *output, size_t cou
         ((char *)output)[bytes - sizeof(float)] ^= 1;
     if (fault == ELEMENTS_SHIFTED)
         memmove(output, (char *)output + sizeof(float), bytes - sizeof(float));
-    if (library->fault == OTHER_RANK_WRONG && type == TRIB_I32 && op == TRIB_MAX)
+    if (library->fault == OTHER_RANK_WRONG && type == TRIB_I32 && call->op == TRIB_MAX)
         *(int32_t *)output = 1;
     memcpy(library->previous, output, bytes);
     return true;
 }
 
-static bool barrier(void *context)
-{
-    ((struct library *)context)->barriers++;
-    return true;
-}
-
 START_TEST(one_wrong_call_is_caught)
 {
+    static const enum collective collectives[] = {
+        COLLECTIVE_ALLREDUCE, COLLECTIVE_REDUCE,    COLLECTIVE_REDUCE_SCATTER, COLLECTIVE_GATHER,
+        COLLECTIVE_SCATTER,   COLLECTIVE_ALLGATHER, COLLECTIVE_ALLTOALL};
     bool large = _i % 2;
     struct measure_plan plan = {.type = TRIB_F32,
                                 .op = TRIB_SUM,
@@ -97,42 +106,40 @@ START_TEST(one_wrong_call_is_caught)
 
     for (int call = 0; call < CALLS; call++) {
         struct library library = {.fault = (enum fault)(_i / 2), .faulty_call = call};
-        struct measure_peer peer = {&library, 0, 1, allreduce, barrier};
+        struct measure_peer peer = {&library, 0, 1, run_faultily};
         struct measure_result result;
 
+        plan.collective = collectives[call % COUNT(collectives)];
         ck_assert(measure(&peer, &plan, large ? LARGE : 8, &result));
         ck_assert_int_eq(result.wrong, library.fault != NO_FAULT);
         ck_assert_uint_eq(result.iterations, CALLS - 2);
         ck_assert_int_eq(library.calls, CALLS);
-        ck_assert_int_eq(library.barriers, large ? 2 * CALLS : 2);
+        ck_assert_int_eq(library.barriers,
+                         large || collective_traits(plan.collective) & TRAIT_ROOTED ? 2 * CALLS : 2);
     }
 }
 END_TEST
 
 /* Stands for two ranks whose combined times are 100, 99, ... 1 microseconds. */
-static bool known_times(void *context, const void *input, void *output, size_t count, trib_type type,
-                        trib_op op)
+static bool known_times(void *context, const struct measure_call *call)
 {
-    memmove(output, input, count * trib_type_size(type));
-    for (size_t i = 0; type == TRIB_I64 && i < count; i++) {
-        ((int64_t *)output)[i] = (int64_t)(count - i) * 1000;
-        *(trib_op *)context = op;
+    for (size_t i = 0; call->type == TRIB_I64 && i < call->count; i++) {
+        ((int64_t *)call->output)[i] = (int64_t)(call->count - i) * 1000;
+        *(trib_op *)context = call->op;
     }
     return true;
-}
-
-static bool no_wait(void *context)
-{
-    return context != NULL;
 }
 
 START_TEST(times_are_the_slowest_ranks_or_the_average)
 {
     bool large = _i;
     trib_op combined_by = TRIB_MIN;
-    struct measure_peer peer = {&combined_by, 0, 2, known_times, no_wait};
-    struct measure_plan plan = {
-        .barrier = true, .type = TRIB_F32, .op = TRIB_MIN, .element_size = sizeof(float), .iterations = 100};
+    struct measure_peer peer = {&combined_by, 0, 2, known_times};
+    struct measure_plan plan = {.collective = COLLECTIVE_BARRIER,
+                                .type = TRIB_F32,
+                                .op = TRIB_MIN,
+                                .element_size = sizeof(float),
+                                .iterations = 100};
     struct measure_result result;
 
     ck_assert(measure(&peer, &plan, large ? LARGE : 0, &result));
@@ -149,7 +156,7 @@ Suite *unit_suite(void)
     TCase *tests = tcase_create("measure");
 
     tcase_set_timeout(tests, 60);
-    tcase_add_loop_test(tests, pattern_expects_what_folding_gives, 0, 4 * 3);
+    tcase_add_loop_test(tests, pattern_expects_what_folding_gives, 1, TRIB_F32_AS_BF16 + 1);
     tcase_add_loop_test(tests, one_wrong_call_is_caught, 0, 2 * FAULT_COUNT);
     tcase_add_loop_test(tests, times_are_the_slowest_ranks_or_the_average, 0, 2);
     suite_add_tcase(suite, tests);

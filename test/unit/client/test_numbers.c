@@ -2,6 +2,7 @@
 #include "client/cli/input.h"
 #include "client/cli/message.h"
 #include "client/cli/number.h"
+#include "test/unit/proto/plain.h"
 #include "test/unit/unit.h"
 
 #include <stdlib.h>
@@ -25,6 +26,26 @@ static const struct {
     {TRIB_I64, "-9223372036854775808", "-9223372036854775808"},
     {TRIB_I64, "9007199254740993.0", "9007199254740993"},
     {TRIB_I64, "9e18", "9000000000000000000"},
+    {TRIB_I8, "-128", "-128"},
+    {TRIB_I16, "32767", "32767"},
+    {TRIB_U8, "255", "255"},
+    {TRIB_U16, "-0", "0"},
+    {TRIB_U32, "4294967295", "4294967295"},
+    {TRIB_U64, "18446744073709551615", "18446744073709551615"},
+    {TRIB_F16, "0.1", "0.1"},
+    {TRIB_F16, "2049", "2048"},
+    {TRIB_F16, "2051", "2052"},
+    {TRIB_F16, "2049.00000000000000000001", "2050"}, /* by way of the nearest double these two are ties */
+    {TRIB_F16, "65519.99999999999999999999", "65504"},
+    {TRIB_F16, "3e-8", "6e-08"},
+    {TRIB_F16, "-1e-999", "-0"},
+    {TRIB_F16, "-inf", "-inf"},
+    {TRIB_BF16, "257", "256"},
+    {TRIB_BF16, "257.00000000000000000001", "258"},
+    {TRIB_BF16, "3.14159", "3.14"},
+    {TRIB_BF16, "3.39e38", "3.39e+38"},
+    {TRIB_BF16, "nan", "nan"},
+    {TRIB_F32_AS_F16, "0.12345678", "0.12345678"},
     {TRIB_F32, "0.1", "0.1"},
     {TRIB_F32, "16777217", "16777216"},
     {TRIB_F32, "3.4028235e38", "3.4028235e+38"},
@@ -61,6 +82,15 @@ static const struct {
     {"9223372036854775808", TRIB_I64, NUMBER_RANGE},
     {"18446744073709551617", TRIB_I64, NUMBER_RANGE},
     {"1e99999999999999999999", TRIB_I64, NUMBER_RANGE},
+    {"128", TRIB_I8, NUMBER_RANGE},
+    {"-32769", TRIB_I16, NUMBER_RANGE},
+    {"256", TRIB_U8, NUMBER_RANGE},
+    {"-1", TRIB_U64, NUMBER_RANGE},
+    {"18446744073709551616", TRIB_U64, NUMBER_RANGE},
+    {"65520", TRIB_F16, NUMBER_RANGE},
+    {"-1e999", TRIB_F16, NUMBER_RANGE},
+    {"3.4e38", TRIB_BF16, NUMBER_RANGE},
+    {"70000", TRIB_F32_AS_F16, NUMBER_RANGE},
     {"3.5e38", TRIB_F32, NUMBER_RANGE},
     {"-1e309", TRIB_F64, NUMBER_RANGE},
     {"1.5", TRIB_I32, NUMBER_FRACTION},
@@ -95,6 +125,22 @@ START_TEST(random_bits_survive_printing)
         if (number_parse(type, text, back) != NUMBER_OK ||
             (strcmp(text, "nan") != 0 && memcmp(bits, back, trib_type_size(type)) != 0))
             ck_abort_msg("%08x%08x was printed as %s", bits[1], bits[0], text);
+    }
+}
+END_TEST
+
+START_TEST(every_half_survives_printing)
+{
+    trib_type type = _i ? TRIB_BF16 : TRIB_F16;
+    char text[NUMBER_TEXT_BYTES];
+
+    for (uint32_t bits = 0; bits <= UINT16_MAX; bits++) {
+        uint32_t back = 0;
+
+        number_format(type, &bits, text);
+        if (number_parse(type, text, &back) != NUMBER_OK || (strcmp(text, "nan") != 0 && back != bits) ||
+            plain_encode(type, strtod(text, NULL)) != back)
+            ck_abort_msg("%04x was printed as %s", bits, text);
     }
 }
 END_TEST
@@ -193,6 +239,7 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, number_is_read_and_printed, 0, COUNT(accepted));
     tcase_add_loop_test(tests, number_is_refused, 0, COUNT(refused));
     tcase_add_loop_test(tests, random_bits_survive_printing, 0, 2);
+    tcase_add_loop_test(tests, every_half_survives_printing, 0, 2);
     tcase_add_loop_test(tests, files_saved_in_other_ways_read_alike, 0, COUNT(same_files));
     tcase_add_loop_test(tests, bad_number_gets_its_line_and_text, 0, COUNT(bad_files));
     tcase_add_test(tests, empty_and_endless_files);
