@@ -14,9 +14,10 @@ enum option_set {
     OPTIONS_LOCK = 1 << 5, /* with a command after "--" */
     OPTIONS_ATOMIC = 1 << 6,
     OPTIONS_SUBSCRIBE = 1 << 7,
-    OPTIONS_OP = 1 << 12,
-    OPTIONS_ROOT = 1 << 13,
-    OPTIONS_COUNTS = 1 << 14,
+    OPTIONS_COMBINE = 1 << 8,
+    OPTIONS_OP = 1 << 9,
+    OPTIONS_ROOT = 1 << 10,
+    OPTIONS_COUNTS = 1 << 11,
     OPTIONS_ELEMENT = OPTIONS_TYPE | OPTIONS_OP,
 };
 
@@ -41,6 +42,9 @@ struct options {
     bool shared;
     uint32_t wait_ms;
     uint64_t ttl_ms, from, count;
+    const char *fields, *field_type, *spill_folder;
+    int receivers;
+    size_t memory;
 };
 
 struct verb {

@@ -7,6 +7,7 @@
 
 int verb_collective(const struct options *options);
 int verb_barrier(const struct options *options);
+int verb_combine(const struct options *options);
 int verb_perf(const struct options *options);
 int verb_doctor(const struct options *options);
 int verb_seq(const struct options *options);

@@ -80,6 +80,7 @@ static trib_status start(trib_client *client, const struct client_settings *sett
     homes_init(&client->homes, &client->session);
     list_init(&client->groups);
     list_init(&client->spaces);
+    list_init(&client->combines);
     client->fork_count = fork_count;
     client->finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (client->finished_fd < 0)

@@ -49,7 +49,7 @@ struct trib_client {
     struct session session;
     unsigned fork_count;
     struct homes homes;
-    struct list groups, spaces;
+    struct list groups, spaces, combines;
     bool polled; /* the application has asked for finished_fd */
     int finished_fd;
     unsigned finished; /* non-blocking requests not yet collected */
@@ -70,7 +70,9 @@ trib_status client_random(uint64_t *value);
 /* Fills the caller's version of an info struct from ours. */
 trib_status client_give_info(void *theirs, const void *ours, size_t size);
 
-/* group.c, with the lock held. */
+/* group.c. Fills what a membership needs before session_join(). */
+trib_status group_prepare(struct membership *membership, const trib_group_options *options);
+/* The rest of group.c needs the lock. */
 #define GROUP_ERROR "group \"%s\": %s"
 trib_status group_close(trib_group *group);
 /* After WAIT_INTERRUPTED: fails the group, or its forming, on every rank. */

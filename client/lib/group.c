@@ -27,7 +27,7 @@ static bool is_answered(const void *subject)
     return membership->epoch || membership->state == MEMBERSHIP_OVER;
 }
 
-static trib_status prepare(struct membership *membership, const trib_group_options *options)
+trib_status group_prepare(struct membership *membership, const trib_group_options *options)
 {
     struct group_settings settings;
     trib_status status = settings_for_group(options, &settings);
@@ -51,7 +51,7 @@ trib_status trib_group_join(trib_client *client, const trib_group_options *optio
     trib_group *group = calloc(1, sizeof *group);
     if (!group)
         return error_set(TRIB_ERR_SYSTEM, "out of memory");
-    trib_status status = prepare(&group->membership, options);
+    trib_status status = group_prepare(&group->membership, options);
     if (status == TRIB_OK)
         status = client_enter(client);
     if (status != TRIB_OK) {
