@@ -50,7 +50,7 @@ struct lock {
 };
 
 struct hold {
-    struct block block;
+    struct heap_block block;
     bool shared;
     uint32_t id;
     struct lock *lock;

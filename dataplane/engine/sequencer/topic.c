@@ -3,7 +3,7 @@
 #include "dataplane/engine/space/table.h"
 
 struct posting {
-    struct block block;
+    struct heap_block block;
     uint16_t size;
     struct posting *next;
     uint8_t data[];
@@ -19,7 +19,7 @@ struct topic {
 };
 
 struct subscriber {
-    struct block block;
+    struct heap_block block;
     uint32_t id;
     struct topic *topic;
     struct link *link;

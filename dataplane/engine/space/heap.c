@@ -1,7 +1,7 @@
 #include "dataplane/engine/space/heap.h"
 
 struct free_block {
-    struct block block;
+    struct heap_block block;
     struct free_block *next;
 };
 

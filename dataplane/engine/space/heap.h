@@ -19,7 +19,7 @@ struct page {
 };
 
 /* The first member of everything that heap_allocate() returns. Its user leaves it alone. */
-struct block {
+struct heap_block {
     uint16_t offset; /* from the start of its page */
 };
 

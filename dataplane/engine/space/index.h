@@ -12,7 +12,7 @@ enum {
 
 /* The first member of a key, lock or sequence. */
 struct entry {
-    struct block block;
+    struct heap_block block;
     uint8_t name_size;
     uint8_t name_offset; /* from the start of the entry */
     uint32_t hash;
