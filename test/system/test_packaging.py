@@ -1,4 +1,4 @@
-"""The man pages, bash completion and systemd unit. `./run test package` and `vm` try the packages themselves."""
+"""The man pages, bash completion and systemd unit. `./run test package` and `vm` try the packages."""
 
 import re
 import shlex
@@ -47,7 +47,8 @@ def test_man_page(page, words):
 def test_completion(line, expected):
     words = line.split(" ")
     script = f"""
-        source /usr/share/bash-completion/bash_completion; source {shlex.quote(str(ROOT))}/packaging/completion.bash
+        source /usr/share/bash-completion/bash_completion
+        source {shlex.quote(str(ROOT))}/packaging/completion.bash
         COMP_LINE={shlex.quote(line)} COMP_POINT={len(line)} COMP_WORDS=("$@") COMP_CWORD={len(words) - 1}
         _trib_complete "$1" "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo "${{COMPREPLY[*]}}"
     """

@@ -1,4 +1,4 @@
-"""A Debian 12 guest with our packages, under qemu's software emulation. Its NICs are cabled only to each other."""
+"""Debian 12 and our packages under qemu's software emulation. Its NICs are cabled only to each other."""
 
 import base64
 import json

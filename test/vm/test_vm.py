@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import uuid
 
 import pytest
 from guest import NICS, boot, host_mac
@@ -61,15 +62,16 @@ def veths(guest, count):
 
 def allreduce(guest, hosts):
     """Rank r gives r + 1, r + 2, ... Returns the switch's row for the group."""
-    job = guest.run("cat /proc/sys/kernel/random/uuid").stdout.strip()
+    job, first = uuid.uuid4().hex, hosts * (hosts + 1) // 2
     guest.run(f"""
         export TRIB_SWITCH={ADDRESS} TRIB_SIZE={hosts} TRIB_JOB={job} TRIB_TIMEOUT=120
         for r in $(seq 0 {hosts - 1}); do
-            seq $((r + 1)) $((r + {ELEMENTS})) | ip netns exec h$r trib allreduce --rank $r --type i64 >/tmp/$r &
+            seq $((r + 1)) $((r + {ELEMENTS})) |
+                ip netns exec h$r trib allreduce --rank $r --type i64 >/tmp/$r &
             pids+=($!)
         done
         for pid in "${{pids[@]}}"; do wait $pid; done
-        for r in $(seq 0 {hosts - 1}); do seq {hosts * (hosts + 1) // 2} {hosts} {hosts * (2 * ELEMENTS + hosts - 1) // 2} | cmp - /tmp/$r; done
+        for r in $(seq 0 {hosts - 1}); do seq {first} {hosts} {first + hosts * (ELEMENTS - 1)} | cmp - /tmp/$r; done
     """)
     (group,) = (row for row in guest.tribctl("group") if row["job"] == job)
     assert group["in_bytes"] >= hosts * ELEMENTS * 8
