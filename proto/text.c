@@ -1,7 +1,9 @@
 #include "proto/text.h"
 
+#include <iconv.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 size_t text_decode(const char *text, uint32_t *point)
 {
@@ -64,4 +66,75 @@ const char *text_address(char out[TEXT_ADDRESS_SIZE], uint32_t ip, uint16_t udp_
     snprintf(out, TEXT_ADDRESS_SIZE, "%u.%u.%u.%u:%u", ip >> 24, ip >> 16 & 0xFF, ip >> 8 & 0xFF, ip & 0xFF,
              udp_port);
     return out;
+}
+
+/* Edits between two words, ignoring case; swapping two neighbours is one edit. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    enum {
+        LONGEST = 40
+    };
+    size_t rows = strlen(a);
+    size_t columns = strlen(b);
+    size_t cost[LONGEST + 1][LONGEST + 1];
+
+    if (rows > LONGEST || columns > LONGEST)
+        return SIZE_MAX;
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            if (!i || !j) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            size_t best = cost[i - 1][j - 1] + (strncasecmp(&a[i - 1], &b[j - 1], 1) != 0);
+            best = MIN(best, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = best;
+        }
+    }
+    return cost[rows][columns];
+}
+
+size_t text_misspelling(const char *written, const char *word)
+{
+    size_t distance = edit_distance(written, word);
+    bool close = distance <= (strlen(word) + 1) / 3;
+    bool part = strlen(written) >= 4 && strcasestr(word, written);
+
+    return close || part ? distance : SIZE_MAX;
+}
+
+/* A file starts with a byte-order mark or with ASCII, and either gives UTF-16 away. */
+static const char *wide_encoding(const uint8_t *start, size_t length)
+{
+    if (length < 2)
+        return NULL;
+    if ((start[0] == 0xff && start[1] == 0xfe) || (start[0] && !start[1]))
+        return "UTF-16LE";
+    if ((start[0] == 0xfe && start[1] == 0xff) || (!start[0] && start[1]))
+        return "UTF-16BE";
+    return NULL;
+}
+
+bool text_from_file(char *out, char *bytes, size_t length)
+{
+    const char *encoding = wide_encoding((const uint8_t *)bytes, length);
+    size_t room = TEXT_ROOM(length) - 1;
+    char *end = out;
+
+    if (encoding) {
+        iconv_t converter = iconv_open("UTF-8", encoding);
+
+        if ((intptr_t)converter == -1)
+            return false;
+        iconv(converter, &bytes, &length, &end, &room);
+        iconv_close(converter);
+        if (length)
+            return false;
+    } else {
+        end = mempcpy(out, bytes, length);
+    }
+    *end = '\0';
+    return out + strlen(out) == end;
 }

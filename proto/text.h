@@ -16,6 +16,16 @@ void text_vformat(char *out, size_t size, const char *format, va_list arguments)
     __attribute__((format(printf, 3, 0)));
 void text_format(char *out, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
+/* How many edits `written` is from `word`, or SIZE_MAX if its writer cannot have meant that. */
+size_t text_misspelling(const char *written, const char *word);
+
+/* UTF-16 grows by half at most as UTF-8. */
+#define TEXT_ROOM(bytes) ((bytes) + (bytes) / 2 + 1)
+
+/* Makes a string of a file's bytes, in TEXT_ROOM(length) at `out`. UTF-16 becomes UTF-8, and a byte-order
+ * mark stays. False if they are not text. */
+bool text_from_file(char *out, char *bytes, size_t length);
+
 enum {
     TEXT_ADDRESS_SIZE = 24
 };

@@ -2,6 +2,7 @@
 
 #include "client/lib/error.h"
 #include "client/lib/text.h"
+#include "proto/text.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -65,6 +66,25 @@ static char *bare_value(char *text)
     return trim(text);
 }
 
+static trib_status refuse_key(const char *place, const char *key)
+{
+    const char *meant = NULL;
+    size_t least = SIZE_MAX;
+
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        size_t distance = strcasecmp(key, names[id].variable) ? text_misspelling(key, names[id].key) : 0;
+
+        if (distance < least) {
+            least = distance;
+            meant = names[id].key;
+        }
+    }
+    if (meant)
+        return error_set(TRIB_ERR_ARGUMENT, "%s: unknown key \"%.80s\"; did you mean \"%s\"?", place, key,
+                         meant);
+    return error_set(TRIB_ERR_ARGUMENT, "%s: unknown key \"%.80s\" (known:%s)", place, key, all_keys);
+}
+
 static trib_status read_line(char *line, const char *place, struct setting *settings)
 {
     line = trim(line);
@@ -92,7 +112,7 @@ static trib_status read_line(char *line, const char *place, struct setting *sett
         snprintf(setting->origin, sizeof(setting->origin), "%s: %s", place, names[id].key);
         return keep(setting, value);
     }
-    return error_set(TRIB_ERR_ARGUMENT, "%s: unknown key \"%.80s\" (known:%s)", place, key, all_keys);
+    return refuse_key(place, key);
 }
 
 static trib_status read_lines(char *text, const char *path, struct setting *settings)
@@ -115,15 +135,19 @@ static trib_status read_lines(char *text, const char *path, struct setting *sett
     return status;
 }
 
-/* `text` has room for FILE_BYTES + 1 bytes. */
-static trib_status load(const char *path, char *text)
+struct contents {
+    char raw[FILE_BYTES + 1];
+    char text[TEXT_ROOM(FILE_BYTES)];
+};
+
+static trib_status load(const char *path, struct contents *contents)
 {
     FILE *file = fopen(path, "re");
 
     if (!file)
         return error_set(TRIB_ERR_ARGUMENT, "%s: cannot open the client configuration file: %m", path);
 
-    size_t length = fread(text, 1, FILE_BYTES + 1, file);
+    size_t length = fread(contents->raw, 1, sizeof(contents->raw), file);
     int error = ferror(file) ? errno : 0;
 
     fclose(file);
@@ -133,23 +157,22 @@ static trib_status load(const char *path, char *text)
     if (length > FILE_BYTES)
         return error_set(TRIB_ERR_ARGUMENT, "%s: a client configuration file may have %d bytes at most", path,
                          FILE_BYTES);
-    if (memchr(text, '\0', length))
-        return error_set(TRIB_ERR_ARGUMENT, "%s: the file is UTF-16 or not text; save it as UTF-8", path);
-    text[length] = '\0';
+    if (!text_from_file(contents->text, contents->raw, length))
+        return error_set(TRIB_ERR_ARGUMENT, "%s: not a text file; save it as UTF-8", path);
     return TRIB_OK;
 }
 
 static trib_status read_file(const char *path, struct setting *settings)
 {
-    char *text = calloc(1, FILE_BYTES + 1);
+    struct contents *contents = calloc(1, sizeof(*contents));
 
-    if (!text)
+    if (!contents)
         return error_set(TRIB_ERR_SYSTEM, "no memory to read %s", path);
 
-    trib_status status = load(path, text);
+    trib_status status = load(path, contents);
     if (status == TRIB_OK)
-        status = read_lines(text, path, settings);
-    free(text);
+        status = read_lines(contents->text, path, settings);
+    free(contents);
     return status;
 }
 

@@ -9,7 +9,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <wchar.h>
 
 static const char units[] = "KMGTPE";
@@ -181,42 +180,12 @@ int finish_output(int status)
     return EXIT_FAILURE;
 }
 
-/* Edits between two words, ignoring case; swapping two neighbours is one edit. */
-static size_t edit_distance(const char *a, const char *b)
-{
-    enum {
-        LONGEST = 40
-    };
-    size_t rows = strlen(a);
-    size_t columns = strlen(b);
-    size_t cost[LONGEST + 1][LONGEST + 1];
-
-    if (rows > LONGEST || columns > LONGEST)
-        return SIZE_MAX;
-    for (size_t i = 0; i <= rows; i++) {
-        for (size_t j = 0; j <= columns; j++) {
-            if (!i || !j) {
-                cost[i][j] = i + j;
-                continue;
-            }
-            size_t best = cost[i - 1][j - 1] + (strncasecmp(&a[i - 1], &b[j - 1], 1) != 0);
-            best = MIN(best, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                best = MIN(best, cost[i - 2][j - 2] + 1);
-            cost[i][j] = best;
-        }
-    }
-    return cost[rows][columns];
-}
-
 void suggestion_offer(struct suggestion *suggestion, const char *word)
 {
-    size_t distance = edit_distance(suggestion->written, word);
-    bool close = distance <= (strlen(word) + 1) / 3;
-    bool part = strlen(suggestion->written) >= 4 && strcasestr(word, suggestion->written);
+    size_t distance = text_misspelling(suggestion->written, word);
 
     phrase_list(&suggestion->all, word);
-    if ((close || part) && (!suggestion->best || distance < suggestion->distance)) {
+    if (distance != SIZE_MAX && (!suggestion->best || distance < suggestion->distance)) {
         suggestion->best = word;
         suggestion->distance = distance;
     }

@@ -1,20 +1,19 @@
 #include "control/config/source.h"
 
+#include "proto/text.h"
+
 #include <errno.h>
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     FILE_BYTES_MAX = 256 << 10,
-    TEXT_BYTES_MAX = 2 * FILE_BYTES_MAX, /* UTF-16 grows by half at most as UTF-8 */
 };
 
 struct source {
     char raw[FILE_BYTES_MAX + 1];
     size_t raw_length;
-    char text[TEXT_BYTES_MAX];
-    size_t length;
+    char text[TEXT_ROOM(FILE_BYTES_MAX)];
 };
 
 static bool read_file(struct conf *conf, struct source *source)
@@ -34,47 +33,10 @@ static bool read_file(struct conf *conf, struct source *source)
     return true;
 }
 
-/* A file starts with a byte-order mark or with ASCII, and either gives UTF-16 away. */
-static const char *wide_encoding(const struct source *source)
-{
-    const unsigned char *start = (const unsigned char *)source->raw;
-
-    if (source->raw_length < 2)
-        return NULL;
-    if ((start[0] == 0xff && start[1] == 0xfe) || (start[0] && !start[1]))
-        return "UTF-16LE";
-    if ((start[0] == 0xfe && start[1] == 0xff) || (!start[0] && start[1]))
-        return "UTF-16BE";
-    return NULL;
-}
-
-static bool convert(struct source *source, const char *encoding)
-{
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    char *in = source->raw;
-    char *out = source->text;
-    size_t in_left = source->raw_length;
-    size_t out_left = sizeof source->text - 1;
-
-    if ((intptr_t)converter == -1)
-        return false;
-    iconv(converter, &in, &in_left, &out, &out_left);
-    iconv_close(converter);
-    source->length = (size_t)(out - source->text);
-    return in_left == 0;
-}
-
 static bool decode(struct conf *conf, struct source *source)
 {
-    const char *encoding = wide_encoding(source);
-
-    if (!encoding) {
-        memcpy(source->text, source->raw, source->raw_length);
-        source->length = source->raw_length;
-    }
-    if ((encoding && !convert(source, encoding)) || memchr(source->text, 0, source->length))
-        return conf_fail(conf, NULL, "not a text file; save it as UTF-8");
-    return true;
+    return text_from_file(source->text, source->raw, source->raw_length) ||
+           conf_fail(conf, NULL, "not a text file; save it as UTF-8");
 }
 
 static void unify_line_ends(char *text)
@@ -109,6 +71,8 @@ static bool explain_syntax(struct conf *conf, const char *text)
     if (strstr(cause, "duplicate"))
         advice = "give each setting once";
     size_t length = strcspn(text, "\n");
+    if (!text[strspn(text, "\n")])
+        return conf_fail_at(conf, line, "the file ends in the middle of a setting; %s", advice);
     return conf_fail_at(conf, line, "%s in `%.*s`; %s", cause, length > 200 ? 200 : (int)length, text,
                         advice);
 }

@@ -90,6 +90,7 @@ static void write_line(FILE *stream, const struct column *columns, size_t count,
 static struct column measure(const char *key, const json_t *rows)
 {
     struct column column = {.key = key, .width = write_heading(NULL, key)};
+    bool words = false;
 
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *value = json_object_get(json_array_get(rows, i), key);
@@ -97,7 +98,9 @@ static struct column measure(const char *key, const json_t *rows)
 
         column.width = MAX(column.width, width);
         column.numeric |= json_is_number(value);
+        words |= json_is_string(value) && isalpha((unsigned char)*json_string_value(value));
     }
+    column.numeric &= !words;
     return column;
 }
 

@@ -107,7 +107,7 @@ def _limit_offloads(topology: Topology) -> None:
     """XDP sees neither bursts nor that a checksum is unfinished, so its hosts must send finished frames."""
     features = {"af_xdp": ["tx", "gso", "txvlan"]}
     if not _packet_sockets_take_udp_bursts():
-        features |= dict.fromkeys(("linux", "af_packet"), ["tx-udp-segmentation"])
+        features |= {kind: ["tx-udp-segmentation"] for kind in ("linux", "af_packet")}
     for link in topology.links:
         if isinstance(link.lower, Host) and link.kind in features:
             command = [_find("ethtool"), "-K", "eth0"]

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <uchar.h>
 #include <unistd.h>
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof(*(array))))
@@ -110,6 +111,19 @@ START_TEST(options_beat_environment_beats_file)
 }
 END_TEST
 
+START_TEST(powershell_may_write_the_file)
+{
+    static const char16_t text[] = u"\ufeffswitch = 127.0.0.2\r\ntenant = é\r\n";
+    FILE *file = fopen("wide.conf", "w");
+
+    ck_assert_uint_eq(fwrite(text, sizeof(text) - sizeof(*text), 1, file), 1);
+    fclose(file);
+    environment("TRIB_CONFIG=wide.conf");
+    ck_assert_str_eq(client_with(NULL).tenant, "é");
+    unlink("wide.conf");
+}
+END_TEST
+
 START_TEST(file_is_found_at_home_or_by_xdg)
 {
     char xdg[64];
@@ -134,7 +148,9 @@ struct example {
 };
 
 static const struct example bad_files[] = {
-    {"\r\nswich = a\r\n", "b.conf:2: unknown key \"swich\" (known: switch tenant"},
+    {"\r\nswich = a\r\n", "b.conf:2: unknown key \"swich\"; did you mean \"switch\"?"},
+    {"TRIB_INTERFACE=eth1", "did you mean \"interface\"?"},
+    {"colour = a", "b.conf:1: unknown key \"colour\" (known: switch tenant"},
     {"switch 127.0.0.1", "b.conf:1: \"switch 127.0.0.1\" is not of the form"},
     {"tenant = a\ntenant = b", "b.conf:2: tenant is set twice"},
     {"switch = # later", "b.conf:1: switch has no value"},
@@ -337,6 +353,7 @@ Suite *unit_suite(void)
     tcase_add_unchecked_fixture(tests, enter_folder, remove_folder);
     tcase_add_test(tests, defaults);
     tcase_add_test(tests, options_beat_environment_beats_file);
+    tcase_add_test(tests, powershell_may_write_the_file);
     tcase_add_test(tests, file_is_found_at_home_or_by_xdg);
     tcase_add_loop_test(tests, bad_file_gets_line_and_cause, 0, COUNT(bad_files));
     tcase_add_loop_test(tests, bad_client_setting_is_named, 0, COUNT(bad_clients));

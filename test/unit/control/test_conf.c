@@ -168,6 +168,7 @@ static const char *const faults[][2] = {
     {BASE "name = \"caf\xe9\";", "is not UTF-8"},
     {BASE "name = \"\";", ":3: name must not be empty"},
     {BASE "name = 5;", ":3: name must be text in double quotes"},
+    {BASE "name =\n", ": the file ends in the middle of a setting"},
     {BASE "name = ;", ":3: syntax error in `name = ;`"},
     {BASE "address = \"10.0.0.2\";", ":3: duplicate setting name"},
     {BASE "hugepages = 1;", ":3: hugepages must be true or false"},
