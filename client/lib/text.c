@@ -1,5 +1,7 @@
 #include "client/lib/text.h"
 
+#include "proto/text.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,35 +10,13 @@ enum {
     ESCAPE_BYTES = 4, /* \xNN, and also the longest character */
 };
 
-/* The bytes in the first character of `text`; 0 at its end or where it is not valid UTF-8. */
-static size_t character_bytes(const char *text)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-
-    if (bytes[0] < 0x80)
-        return bytes[0] != 0;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
-
-    size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-    uint32_t code = bytes[0] & (0x7fU >> length);
-
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
-}
-
 size_t text_valid_prefix(const char *text, size_t limit)
 {
     size_t valid = 0;
+    uint32_t point;
 
     for (;;) {
-        size_t length = character_bytes(text + valid);
+        size_t length = text[valid] ? text_decode(text + valid, &point) : 0;
 
         if (length == 0 || valid + length > limit)
             return valid;
@@ -44,21 +24,15 @@ size_t text_valid_prefix(const char *text, size_t limit)
     }
 }
 
-static bool is_control(const char *character)
-{
-    const unsigned char *bytes = (const unsigned char *)character;
-
-    return bytes[0] < 0x20 || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
-}
-
 void text_escape(char *out, size_t room, const char *text)
 {
     size_t used = 0;
 
     while (*text && used + ESCAPE_BYTES < room) {
-        size_t length = character_bytes(text);
+        uint32_t point;
+        size_t length = text_decode(text, &point);
 
-        if (length == 0 || is_control(text)) {
+        if (length == 0 || point < 0x20 || (point >= 0x7f && point < 0xa0)) {
             used += (size_t)snprintf(out + used, ESCAPE_BYTES + 1, "\\x%02x", (unsigned char)*text++);
         } else {
             memcpy(out + used, text, length);
