@@ -48,6 +48,8 @@ class Status(enum.IntEnum):
     RANK_DIED = 8
     RANK_LEFT = 9
     FORKED = 10
+    UNKNOWN = 11
+    CANCELLED = 17
 
 
 def on_loopback(options="", prefix=()):

@@ -43,6 +43,17 @@ class GroupInfo(c.Structure):
     )
 
 
+class ClientInfo(c.Structure):
+    _fields_ = (
+        ("struct_size", c.c_size_t),
+        ("names", c.c_char * (128 + 24 + 24)),
+        ("settings", c.c_uint32 * 8),
+        ("datagrams_sent", c.c_uint64),
+        ("datagrams_received", c.c_uint64),
+        ("datagrams_resent", c.c_uint64),
+    )
+
+
 def interpreter_prefix():
     """What Python needs before it to load a library that was built with ASan."""
     asan = re.search(r"=> (\S*libasan\S*)", run(["ldd", PATH], status=None).stdout)
@@ -80,6 +91,18 @@ def make(name, *arguments):
 
 def connect(timeout_ms=0):
     return make("connect", c.byref(ClientOptions(c.sizeof(ClientOptions), None, None, timeout_ms)))
+
+
+def client_info(client):
+    info = ClientInfo(c.sizeof(ClientInfo))
+    do("client_get_info", client, c.byref(info))
+    return info
+
+
+def group_info(group):
+    info = GroupInfo(c.sizeof(GroupInfo))
+    do("group_get_info", group, c.byref(info))
+    return info
 
 
 def group_options(name, rank, size):

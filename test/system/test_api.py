@@ -191,7 +191,7 @@ def test_bad_arguments_are_named_and_harm_nothing():
         ("trib_op", "iallreduce", group, data, data, ten, I64, 256 + SUM, place),
         ("overlap", "allreduce", group, data, data[9:], ten, I64, SUM),
         ("overlap", "allreduce", group, data[1:], data, ten, I64, SUM),
-        ("do not fit", "allreduce", group, data, data, c.c_size_t(2**61), I64, SUM),
+        ("not fit", "allreduce", group, data, data, c.c_size_t(2**61), I64, SUM),
         ("NULL", "iallreduce", group, data, data, ten, I64, SUM, None),
         ("NULL", "ibarrier", None, place),
         ("NULL", "test", None),
