@@ -7,6 +7,11 @@
 #include "client/lib/shape.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+    COMMAND_BYTES = 64
+};
 
 struct exchange {
     const struct options *options;
@@ -23,7 +28,7 @@ struct exchange {
 /* What every rank tells the others before numbers move. */
 struct preamble {
     uint64_t count;
-    uint32_t collective, type;
+    uint32_t collective, type, root, unused;
 };
 
 static int no_memory(void)
@@ -95,23 +100,33 @@ static trib_status reduce(struct exchange *exchange)
                                options->op);
 }
 
+static const char *command_of(const struct preamble *preamble, char text[COMMAND_BYTES])
+{
+    const char *verb = measure_name(preamble->collective), *type = trib_type_name(preamble->type);
+    int length = snprintf(text, COMMAND_BYTES, "%s --type %s", verb ? verb : "?", type ? type : "?");
+
+    if (collective_traits(preamble->collective) & TRAIT_ROOTED)
+        snprintf(text + length, COMMAND_BYTES - (size_t)length, " --root %u", preamble->root);
+    return text;
+}
+
 /* The switch sees only bytes, so it cannot tell that ranks mean different types by them. */
 static int introduce(struct exchange *exchange)
 {
-    struct preamble own = {exchange->numbers.count, exchange->collective, exchange->numbers.type};
+    struct preamble own = {exchange->numbers.count, exchange->collective, exchange->numbers.type,
+                           (uint32_t)exchange->options->root, 0};
     struct preamble *all = calloc((size_t)exchange->ranks, sizeof(*all));
 
     if (!all)
         return no_memory();
     int status = exit_status_for(trib_allgather(exchange->group, &own, all, sizeof(own)));
     for (int rank = 0; rank < exchange->ranks && status == EXIT_DONE; rank++) {
-        const char *verb = measure_name(all[rank].collective), *type = trib_type_name(all[rank].type);
+        char ours[COMMAND_BYTES], theirs[COMMAND_BYTES];
 
         exchange->incoming[rank] = all[rank].count;
-        if (all[rank].collective != own.collective || all[rank].type != own.type)
-            status = message(EXIT_FAILED, "rank %d runs %s --type %s, but rank %d runs %s --type %s",
-                             exchange->rank, measure_name(own.collective), trib_type_name(own.type), rank,
-                             verb ? verb : "?", type ? type : "?");
+        if (strcmp(command_of(&own, ours), command_of(&all[rank], theirs)) != 0)
+            status = message(EXIT_FAILED, "rank %d runs %s, but rank %d runs %s", exchange->rank, ours, rank,
+                             theirs);
     }
     free(all);
     return status;
