@@ -17,6 +17,7 @@ enum fault {
     FAULT_FULL,
     FAULT_TYPE = 16,
     FAULT_CANCELLED,
+    FAULT_OVERFLOW,
 };
 
 enum {

@@ -1,6 +1,8 @@
 /* A session's groups: offering a rank, taking a seal, and offering it again when the epoch ends. */
 #include "proto/session.h"
 
+#include "proto/combine/combiner.h"
+
 enum {
     PATIENCE_MIN_MS = 500
 };
@@ -22,7 +24,7 @@ void membership_offer(struct session *session, struct membership *membership)
 {
     const struct member *member = &membership->member;
 
-    if (!session_connected(session))
+    if (!session_connected(session) || membership->state == MEMBERSHIP_OVER)
         return;
     membership->ticket = ++session->next_ticket;
     struct message message = {
@@ -37,6 +39,8 @@ void membership_offer(struct session *session, struct membership *membership)
                   .capacity = {wire_chunk_size(session->dialer.peer.mtu), LIMIT_SHARDS, 0}},
     };
     bit_set(message.offer.ranks.bits, membership->rank);
+    if (membership->combiner)
+        message.offer.recipe = membership->combiner->recipe;
     if (member->bound) {
         message.offer.layout = member->layout;
         for (unsigned i = 0; i < member->layout.lanes; i++) {
@@ -47,19 +51,29 @@ void membership_offer(struct session *session, struct membership *membership)
     channel_send(&session->channel, &message);
 }
 
-void membership_interrupt(struct membership *membership, const struct end *cause)
-{
-    member_stop(&membership->member);
-    membership->state = MEMBERSHIP_OFFERED;
-    membership->interruption = *cause;
-}
-
 static void conclude(struct membership *membership, const struct failure *failure)
 {
     membership->state = MEMBERSHIP_OVER;
     membership->failure = *failure;
     list_remove(&membership->node);
     member_abandon(&membership->member, failure);
+    if (membership->combiner)
+        combiner_stop(membership->combiner);
+}
+
+void membership_interrupt(struct membership *membership, const struct end *cause)
+{
+    member_stop(&membership->member);
+    membership->state = MEMBERSHIP_OFFERED;
+    membership->interruption = *cause;
+    if (!membership->combiner)
+        return;
+    combiner_stop(membership->combiner);
+    if (combiner_begun(membership->combiner)) {
+        struct failure failure = failure_of(FAULT_UNREACHABLE, COMBINE_INTERRUPTED, cause->failure.text);
+
+        conclude(membership, &failure);
+    }
 }
 
 static void send_end(struct session *session, uint32_t stream, const struct failure *failure)
@@ -85,6 +99,15 @@ static void tell_others(struct session *session, const struct membership *member
 static struct failure leaving(void)
 {
     return failure_of(FAULT_RANK_LEFT, "left the group");
+}
+
+void session_desert(struct session *session, struct membership *membership, const struct failure *told,
+                    const struct failure *own)
+{
+    if (membership->state == MEMBERSHIP_OVER)
+        return;
+    tell_others(session, membership, told);
+    conclude(membership, own);
 }
 
 void membership_quit(struct session *session, struct membership *membership, const struct failure *failure)
@@ -152,7 +175,9 @@ static void take_seal(struct session *session, const struct seal *seal)
             break;
         }
     }
-    if (!membership->member.trouble.fault)
+    if (!membership->member.trouble.fault && membership->combiner)
+        combiner_start(membership->combiner, seal, paths);
+    else if (!membership->member.trouble.fault)
         member_start(&membership->member, seal, paths);
     /* At once, because a member that could not start must not be given operations. */
     if (membership->member.trouble.fault)
@@ -186,7 +211,7 @@ static void take_end(struct session *session, const struct end *end)
     if (!membership)
         return;
     if (end->failure.fault) {
-        conclude(membership, &end->failure);
+        conclude(membership, end->complete ? &(struct failure){0} : &end->failure);
     } else {
         membership_interrupt(membership, end);
         membership_offer(session, membership);
@@ -210,6 +235,11 @@ void session_join(struct session *session, struct membership *membership, uint64
     member_init(&membership->member);
     membership->member.rank = membership->rank;
     membership->member.size = membership->size;
+    if (membership->combiner) {
+        membership->combiner->rank = membership->rank;
+        membership->combiner->size = membership->size;
+        membership->combiner->trouble = &membership->member.trouble;
+    }
     list_init(&membership->node);
     list_append(&session->memberships, &membership->node);
     membership_offer(session, membership);

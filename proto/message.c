@@ -64,6 +64,16 @@ static void rank_fields(struct codec *codec, uint16_t *size, struct ranks *ranks
                              (*size % 64 == 0 || ranks->bits[*size / 64] >> *size % 64 == 0));
 }
 
+static void recipe_fields(struct codec *codec, struct recipe *recipe, unsigned size)
+{
+    codec_count(codec, &recipe->receivers, size);
+    codec_count(codec, &recipe->field_count, recipe->receivers ? RECIPE_FIELDS_MAX : 0);
+    for (unsigned i = 0; i < recipe->field_count; i++) {
+        codec_u8(codec, &recipe->fields[i]);
+        codec_require(codec, recipe->fields[i] > FIELD_NONE && recipe->fields[i] < FIELD_END);
+    }
+}
+
 static void offer_fields(struct codec *codec, struct offer *offer)
 {
     id_fields(codec, &offer->id);
@@ -84,6 +94,7 @@ static void offer_fields(struct codec *codec, struct offer *offer)
     codec_u32(codec, &offer->view.pod);
     if (offer->view.parents.count)
         capacity_fields(codec, &offer->view.capacity);
+    recipe_fields(codec, &offer->recipe, offer->size);
 }
 
 static void seal_fields(struct codec *codec, struct seal *seal)
@@ -96,6 +107,7 @@ static void seal_fields(struct codec *codec, struct seal *seal)
     codec_u32(codec, &seal->epoch);
     codec_count(codec, &seal->size, LIMIT_RANKS);
     layout_fields(codec, &seal->layout, seal->start);
+    recipe_fields(codec, &seal->recipe, seal->size);
     codec_u16(codec, &seal->first_shard);
     codec_count(codec, &seal->widest, seal->size);
     codec_count(codec, &seal->branch_count, SEAL_BRANCHES_MAX);
@@ -149,6 +161,7 @@ static void fields(struct codec *codec, struct message *message)
         codec_u32(codec, &message->end.stream);
         codec_u32(codec, &message->end.silence_ms);
         codec_failure(codec, &message->end.failure);
+        codec_u8(codec, &message->end.complete);
         break;
     case MESSAGE_ROUTES:
         switch_fields(codec, &message->routes.parents);

@@ -3,6 +3,7 @@
 #ifndef PROTO_MESSAGE_H
 #define PROTO_MESSAGE_H
 
+#include "proto/combine/recipe.h"
 #include "proto/failure.h"
 #include "proto/ranks.h"
 
@@ -74,6 +75,7 @@ struct offer {
     uint64_t have[LIMIT_SHARDS];   /* in each lane, the first result that one of its ranks lacks */
     uint64_t stable[LIMIT_SHARDS]; /* and the first input that all of them still have */
     struct view view;
+    struct recipe recipe;
 };
 
 struct verdict {
@@ -105,6 +107,7 @@ struct seal {
     uint32_t epoch;
     uint16_t size;
     struct layout layout;
+    struct recipe recipe;
     uint16_t first_shard; /* lane l uses shard (first_shard + l) % lanes */
     uint64_t start[LIMIT_SHARDS];
     uint16_t widest;       /* the most ranks below one child of the root */
@@ -117,7 +120,9 @@ struct end {
     uint32_t stream;
     uint32_t silence_ms; /* if a switch was lost, how long ago it was last heard */
     struct failure failure;
+    uint8_t complete; /* down: every receiver of the combine has all its records */
 };
+#define COMBINE_INTERRUPTED "%s, and a combine cannot be replayed; run it again"
 
 struct routes {
     struct switch_ids parents;

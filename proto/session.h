@@ -15,12 +15,15 @@ enum membership_state {
     MEMBERSHIP_OVER, /* left, or failed if `failure` says so. The session has let go of it */
 };
 
-/* The caller fills the first five fields (the key's tenant aside). */
+struct combiner;
+
+/* The caller fills the first six fields (the key's tenant aside). */
 struct membership {
     struct group_key key;
     unsigned rank, size;
     uint32_t join_timeout_ms;
-    uint64_t nonce; /* random */
+    uint64_t nonce;            /* random */
+    struct combiner *combiner; /* NULL for collectives */
 
     enum membership_state state;
     struct failure failure;
@@ -96,6 +99,10 @@ void session_submit(struct membership *membership, struct operation *operation);
 
 /* It becomes MEMBERSHIP_OVER when all its operations are stable. */
 void session_leave(struct session *session, struct membership *membership);
+
+/* Ends it at once, with the failure `own`. The other ranks get `told`, whose text follows "rank N". */
+void session_desert(struct session *session, struct membership *membership, const struct failure *told,
+                    const struct failure *own);
 
 /* Between session.c and what rides on it. */
 struct path *session_path(struct session *session, unsigned shard, unsigned lanes);

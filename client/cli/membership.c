@@ -52,18 +52,24 @@ static uint32_t at_most(uint32_t given_ms, uint32_t limit_ms)
     return given_ms && given_ms < limit_ms ? given_ms : limit_ms;
 }
 
+struct options options_for_excuse(const struct options *options)
+{
+    struct options brief = *options;
+
+    brief.client.timeout_ms = at_most(brief.client.timeout_ms, EXCUSE_CONNECT_MS);
+    brief.group.join_timeout_ms = at_most(brief.group.join_timeout_ms, EXCUSE_JOIN_MS);
+    return brief;
+}
+
 void excuse_from_group(const struct options *options)
 {
-    trib_client_options client_options = options->client;
-    trib_group_options group_options = options->group;
+    struct options brief = options_for_excuse(options);
     trib_client *client;
     trib_group *group;
 
-    client_options.timeout_ms = at_most(client_options.timeout_ms, EXCUSE_CONNECT_MS);
-    group_options.join_timeout_ms = at_most(group_options.join_timeout_ms, EXCUSE_JOIN_MS);
-    if (trib_connect(&client_options, &client) != TRIB_OK)
+    if (trib_connect(&brief.client, &client) != TRIB_OK)
         return;
-    if (trib_group_join(client, &group_options, &group) == TRIB_OK)
+    if (trib_group_join(client, &brief.group, &group) == TRIB_OK)
         trib_group_leave(group);
     trib_disconnect(client);
 }

@@ -28,4 +28,7 @@ int in_group(const struct options *options, int (*work)(trib_group *group, void 
  * join timeout. Gives up quietly after a few seconds. */
 void excuse_from_group(const struct options *options);
 
+/* The options with the short timeouts of that. */
+struct options options_for_excuse(const struct options *options);
+
 #endif

@@ -1,6 +1,7 @@
 /* trib.h: connections. */
 #include "client/lib/client.h"
 
+#include "client/lib/combine/combine.h"
 #include "client/lib/error.h"
 #include "client/lib/space.h"
 #include "proto/text.h"
@@ -154,6 +155,7 @@ trib_status trib_disconnect(trib_client *client)
     if (!client || status != TRIB_OK)
         return status;
     client->progress.closing = true;
+    status = combines_close(client);
     while (!list_empty(&client->spaces)) {
         trib_status closed = space_free(container_of(list_pop(&client->spaces), trib_space, node));
 

@@ -167,6 +167,7 @@ static void remember(struct manager *manager, const struct formation *formation,
                                             .roster = formation->roster,
                                             .epoch = offer->epoch,
                                             .size = offer->size,
+                                            .recipe = offer->recipe,
                                             .failure = *failure});
 }
 

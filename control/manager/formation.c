@@ -74,6 +74,11 @@ static void add_offer(struct offer *sum, const struct offer *offer, struct failu
         *conflict =
             failure_of(FAULT_MISMATCH, "rank %u joined with size %u, but rank %u with size %u",
                        ranks_lowest(&sum->ranks), sum->size, ranks_lowest(&offer->ranks), offer->size);
+    if (!recipe_equal(&offer->recipe, &sum->recipe))
+        *conflict =
+            failure_of(FAULT_MISMATCH, "rank %u %s, but rank %u %s", ranks_lowest(&sum->ranks),
+                       recipe_text((char[RECIPE_TEXT_SIZE]){0}, &sum->recipe), ranks_lowest(&offer->ranks),
+                       recipe_text((char[RECIPE_TEXT_SIZE]){0}, &offer->recipe));
     unsigned twice = ranks_add(&sum->ranks, &offer->ranks);
     if (twice < LIMIT_RANKS)
         *conflict = failure_of(

@@ -10,7 +10,7 @@ void summary_keep(struct manager *manager, const struct summary *summary)
     if (summary_find(manager, summary->roster))
         return;
     manager->history[manager->history_count++ % MANAGER_HISTORY] = *summary;
-    if (summary->failure.fault != FAULT_RANK_LEFT)
+    if (!summary_ended_well(summary))
         manager_log(manager, "group \"%s\" of job \"%s\" failed: %s", summary->key.name, summary->key.job,
                     summary->failure.text);
 }
@@ -57,9 +57,12 @@ void group_end(struct manager *manager, struct group *group, const struct end *e
 {
     struct message message = {.kind = MESSAGE_END, .end = *end};
 
-    if (end->failure.fault) {
-        group->summary.status = group_status(group);
-        group->summary.failure = end->failure;
+    group->summary.status = group_status(group);
+    if (!end->failure.fault && group->summary.status.begun)
+        message.end.failure = failure_of(FAULT_UNREACHABLE, COMBINE_INTERRUPTED, end->failure.text);
+    if (message.end.failure.fault) {
+        group->summary.failure = message.end.failure;
+        group->summary.complete = end->complete;
         summary_keep(manager, &group->summary);
     }
     leave_seat(&group->parent, &message, source);
@@ -78,6 +81,7 @@ void group_message(struct manager *manager, struct connection *connection, const
         if (seat->stream != end->stream)
             continue;
         struct end own = *end;
+        own.complete &= connection->kind == CONNECTION_PARENT;
         if (connection->kind == CONNECTION_HOST)
             own.failure = failure_of(end->failure.fault, "rank %u %s", seat->lowest_rank, end->failure.text);
         group_end(manager, seat->group, &own, seat);
@@ -126,16 +130,32 @@ void group_stuck(struct manager *manager, struct connection *connection, unsigne
     }
 }
 
+static bool is_memory_awaited(const struct manager *manager)
+{
+    return pool_is_starving(&manager->pool) || !list_empty(&manager->hosting.owed_shelves) ||
+           !list_empty(&manager->hosting.owed_visits);
+}
+
 void group_news(struct manager *manager, struct account *account, unsigned news)
 {
+    const char *name = manager->config.name;
     struct end end = {0};
 
     if (!account->group)
         return;
     if (news & NEWS_FAULT)
         end.failure = account->group->kind->explain(account->group, account->instance);
+    else if (news & NEWS_COMPLETE)
+        end =
+            (struct end){.failure = failure_of(FAULT_RANK_LEFT, "the combine is complete"), .complete = true};
+    else if (!account->appetite.lasting)
+        end.failure = failure_of(FAULT_NONE, "switch %s took back the memory of the stalled group", name);
+    else if (is_memory_awaited(manager))
+        end.failure = failure_of(FAULT_REFUSED,
+                                 "switch %s took back the memory of the stalled combine, which others were "
+                                 "waiting for; keep receiving, or raise `pool`",
+                                 name);
     else
-        end.failure = failure_of(FAULT_NONE, "switch %s took back the memory of the stalled group",
-                                 manager->config.name);
+        return;
     group_end(manager, account->group, &end, NULL);
 }

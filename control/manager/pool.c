@@ -99,11 +99,9 @@ bool pool_knows(const struct pool *pool, const char *tenant, struct failure *ref
     return false;
 }
 
-bool pool_admits(const struct pool *pool, const char *tenant, size_t cell_bytes, unsigned lanes,
-                 struct failure *refusal)
+bool pool_admits(const struct pool *pool, const char *tenant, size_t needed, struct failure *refusal)
 {
     const struct tenant *found = find_tenant(pool, tenant);
-    size_t needed = cell_bytes * LIMIT_WINDOW_MIN * lanes;
 
     if (!pool_knows(pool, tenant, refusal))
         return false;
@@ -142,19 +140,21 @@ struct account *pool_open(struct pool *pool, const char *tenant, struct instance
         free(account);
         return NULL;
     }
-    *account = (struct account){.instance = instance,
-                                .tenant = found,
-                                .worker = worker,
-                                .cell_bytes = cell_bytes,
-                                .wanted = LIMIT_WINDOW_MIN};
+    *account =
+        (struct account){.instance = instance,
+                         .tenant = found,
+                         .worker = worker,
+                         .cell_bytes = cell_bytes,
+                         .appetite = instance->appetite.least ? instance->appetite : APPETITE_OF_A_WINDOW};
+    account->wanted = account->appetite.least;
     list_init(&account->node);
     list_init(&account->active);
     list_init(&account->cells);
     list_append(&pool->accounts, &account->node);
     activate(pool, account);
     found->accounts++;
-    found->reserved += cell_bytes * LIMIT_WINDOW_MIN;
-    pool->reserved += cell_bytes * LIMIT_WINDOW_MIN;
+    found->reserved += account_reserved(account);
+    pool->reserved += account_reserved(account);
     instance->owner = account;
     pool->env->post(pool->env->context, worker, &(struct mail){.kind = MAIL_OPEN, .subject = instance});
     return account;
@@ -163,8 +163,8 @@ struct account *pool_open(struct pool *pool, const char *tenant, struct instance
 void pool_close(struct pool *pool, struct account *account)
 {
     account->group = NULL;
-    account->tenant->reserved -= account->cell_bytes * LIMIT_WINDOW_MIN;
-    pool->reserved -= account->cell_bytes * LIMIT_WINDOW_MIN;
+    account->tenant->reserved -= account_reserved(account);
+    pool->reserved -= account_reserved(account);
     list_remove(&account->active);
     pool->env->post(pool->env->context, account->worker,
                     &(struct mail){.kind = MAIL_CLOSE, .subject = account->instance});
@@ -186,6 +186,15 @@ void pool_mail(struct pool *pool, const struct mail *mail)
     account->wanted = mail->b;
     if (account->group)
         activate(pool, account);
+}
+
+bool pool_is_starving(const struct pool *pool)
+{
+    list_each (struct account, account, &pool->active, active) {
+        if (account->held < account->appetite.least)
+            return true;
+    }
+    return false;
 }
 
 struct tenant *pool_enlist(struct pool *pool, const char *tenant, size_t bytes)

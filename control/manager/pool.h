@@ -27,8 +27,9 @@ struct account {
     struct tenant *tenant;
     unsigned worker;
     size_t cell_bytes;
-    unsigned held, wanted, limit, told_limit; /* in cells */
-    size_t share;                             /* bytes beyond the minimum */
+    struct appetite appetite;
+    unsigned held, wanted, limit, told_limit, answered; /* in cells */
+    size_t share;                                       /* bytes beyond the minimum */
 };
 
 struct pool {
@@ -47,8 +48,7 @@ struct tenant *pool_tenant(struct pool *pool, const char *name);
 
 /* These two give the reason for a refusal, worded to follow the switch's name. */
 bool pool_knows(const struct pool *pool, const char *tenant, struct failure *refusal);
-bool pool_admits(const struct pool *pool, const char *tenant, size_t cell_bytes, unsigned lanes,
-                 struct failure *refusal);
+bool pool_admits(const struct pool *pool, const char *tenant, size_t needed, struct failure *refusal);
 
 /* Takes over the instance and mails it to the worker. If it returns NULL it has done neither. */
 struct account *pool_open(struct pool *pool, const char *tenant, struct instance *instance, unsigned worker,
@@ -73,6 +73,14 @@ bool pool_owes(const struct pool *pool, const struct tenant *tenant, size_t byte
 /* Reserved memory, or NULL. pool_put() also ends its reservation. */
 void *pool_draw(struct pool *pool, struct tenant *tenant, size_t bytes);
 void pool_put(struct pool *pool, struct tenant *tenant, void *memory, size_t bytes);
+
+/* Whether a lane still lacks some of the least that it was admitted with. */
+bool pool_is_starving(const struct pool *pool);
+
+static inline size_t account_reserved(const struct account *account)
+{
+    return account->appetite.least * account->cell_bytes;
+}
 
 /* If `unbalanced`: works out limits and hands out cells. */
 void pool_balance(struct pool *pool);

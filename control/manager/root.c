@@ -141,7 +141,8 @@ void root_try(struct manager *manager, struct formation *formation, const struct
                         .roster = total->nonces | 1,
                         .epoch = total->epoch + 1,
                         .size = total->size,
-                        .layout = total->layout};
+                        .layout = total->layout,
+                        .recipe = total->recipe};
     if (!seal.layout.lanes)
         seal.layout = (struct layout){plan.shape, capacity.chunk_size,
                                       max_u64(min_u64(capacity.workers, capacity.shards), 1)};

@@ -130,7 +130,8 @@ static struct group *create_group(struct sealing *sealing)
                                       .roster = seal->roster,
                                       .epoch = seal->epoch,
                                       .size = seal->size,
-                                      .layout = seal->layout};
+                                      .layout = seal->layout,
+                                      .recipe = seal->recipe};
     memcpy(group->summary.root, seal->root, sizeof seal->root);
     group->kind = sealing->kind;
     group->outline = strdup(seal->outline);
@@ -224,8 +225,10 @@ static bool admit(struct sealing *sealing, struct failure *refusal)
             LIMIT_CHILDREN, sealing->count);
         return false;
     }
+    const struct group_kind *kind = sealing->kind;
+    struct appetite appetite = kind->appetite ? kind->appetite(seal, sealing->count) : APPETITE_OF_A_WINDOW;
     return pool_admits(&sealing->manager->pool, seal->key.tenant,
-                       sealing->kind->cell_size(seal, sealing->count), seal->layout.lanes, refusal);
+                       kind->cell_size(seal, sealing->count) * appetite.least * seal->layout.lanes, refusal);
 }
 
 static void tell_parent(struct sealing *sealing, const struct failure *failure)
@@ -252,7 +255,10 @@ static void refuse(struct sealing *sealing, struct group *group, const struct fa
 
 void seal_group(struct manager *manager, struct connection *parent, const struct seal *seal)
 {
-    struct sealing sealing = {.manager = manager, .parent = parent, .seal = seal, .kind = &collective_kind};
+    struct sealing sealing = {.manager = manager,
+                              .parent = parent,
+                              .seal = seal,
+                              .kind = seal->recipe.receivers ? &combine_kind : &collective_kind};
     struct failure failure =
         failure_of(FAULT_NONE, "the fabric changed near switch %s", manager->config.name);
 

@@ -17,7 +17,12 @@ static int by_priority_then_share(const void *left, const void *right)
 /* Taken in order of rising demand, this leaves what a modest asker does not need to the others. */
 static void take_share(struct account *account, size_t *left, size_t askers)
 {
-    account->share = min_u64(account->share, *left / askers) / account->cell_bytes * account->cell_bytes;
+    size_t offered = *left / askers;
+
+    /* What may be slow to come back leaves room for the next groups to start at once. */
+    if (account->appetite.lasting)
+        offered -= offered / 4;
+    account->share = min_u64(account->share, offered) / account->cell_bytes * account->cell_bytes;
     *left -= account->share;
 }
 
@@ -26,7 +31,7 @@ static void fit_quotas(struct account **accounts, size_t count)
     for (size_t i = 0; i < count; i++) {
         struct tenant *tenant = accounts[i]->tenant;
 
-        accounts[i]->share = (accounts[i]->wanted - LIMIT_WINDOW_MIN) * accounts[i]->cell_bytes;
+        accounts[i]->share = (accounts[i]->wanted - accounts[i]->appetite.least) * accounts[i]->cell_bytes;
         tenant->left = tenant->config.quota_bytes - tenant->reserved;
         tenant->askers++;
     }
@@ -44,7 +49,7 @@ static void fit_pool(const struct pool *pool, struct account **accounts, size_t 
         while (end < count && accounts[end]->tenant->config.priority == accounts[i]->tenant->config.priority)
             end++;
         take_share(accounts[i], &left, end - i);
-        accounts[i]->limit = LIMIT_WINDOW_MIN + accounts[i]->share / accounts[i]->cell_bytes;
+        accounts[i]->limit = accounts[i]->appetite.least + accounts[i]->share / accounts[i]->cell_bytes;
     }
 }
 
@@ -52,7 +57,8 @@ static void fit_pool(const struct pool *pool, struct account **accounts, size_t 
 static void fill(struct pool *pool, struct account *account, unsigned target)
 {
     struct tenant *tenant = account->tenant;
-    struct mail mail = {.kind = MAIL_GRANT, .subject = account->instance, .b = account->limit};
+    unsigned answered = target == account->limit ? account->wanted : account->answered;
+    struct mail mail = {.kind = MAIL_GRANT, .subject = account->instance, .b = account->limit, .c = answered};
 
     while (account->held < target && pool->used + account->cell_bytes <= pool->capacity &&
            tenant->used + account->cell_bytes <= tenant->config.quota_bytes) {
@@ -69,9 +75,11 @@ static void fill(struct pool *pool, struct account *account, unsigned target)
         tenant->used += account->cell_bytes;
         pool->used += account->cell_bytes;
     }
-    if (mail.a || account->limit != account->told_limit)
+    if (mail.a || account->limit != account->told_limit ||
+        (account->appetite.lasting && answered != account->answered))
         pool->env->post(pool->env->context, account->worker, &mail);
     account->told_limit = account->limit;
+    account->answered = answered;
 }
 
 void pool_balance(struct pool *pool)
@@ -92,10 +100,11 @@ void pool_balance(struct pool *pool)
     fit_quotas(accounts, count);
     fit_pool(pool, accounts, count);
     for (size_t i = 0; i < count; i++)
-        fill(pool, accounts[i], LIMIT_WINDOW_MIN);
+        fill(pool, accounts[i], accounts[i]->appetite.least);
     for (size_t i = 0; i < count; i++) {
         fill(pool, accounts[i], accounts[i]->limit);
-        if (accounts[i]->wanted == LIMIT_WINDOW_MIN && accounts[i]->held == LIMIT_WINDOW_MIN)
+        if (accounts[i]->wanted == accounts[i]->appetite.least &&
+            accounts[i]->held == accounts[i]->appetite.least)
             list_remove(&accounts[i]->active);
     }
     free((void *)accounts);

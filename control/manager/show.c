@@ -7,19 +7,26 @@ static const char *or_null(const char *text)
     return *text ? text : NULL;
 }
 
+static json_t *record_count(const struct summary *summary, uint64_t count)
+{
+    return summary->recipe.receivers ? json_integer((json_int_t)count) : json_null();
+}
+
 static void add_group(json_t *rows, const struct summary *summary, const char *state, json_t *waiting_for)
 {
     const struct engine_status *status = &summary->status;
 
     json_array_append_new(
-        rows,
-        json_pack("{ss ss ss ss si si ss? si si sI sI sI sI so ss?}", "tenant", summary->key.tenant, "job",
-                  summary->key.job, "name", summary->key.name, "state", state, "size", summary->size, "epoch",
-                  (int)summary->epoch, "root", or_null(summary->root), "lanes", summary->layout.lanes,
-                  "chunk", summary->layout.chunk_size, "operations", (json_int_t)status->operations,
-                  "in_bytes", (json_int_t)status->bytes_in, "out_bytes", (json_int_t)status->bytes_out,
-                  "up_bytes", (json_int_t)status->bytes_up, "waiting_for", waiting_for, "reason",
-                  summary->failure.fault == FAULT_RANK_LEFT ? NULL : or_null(summary->failure.text)));
+        rows, json_pack("{ss ss ss ss si si ss? si si sI sI sI sI so so so so ss?}", "tenant",
+                        summary->key.tenant, "job", summary->key.job, "name", summary->key.name, "state",
+                        state, "size", summary->size, "epoch", (int)summary->epoch, "root",
+                        or_null(summary->root), "lanes", summary->layout.lanes, "chunk",
+                        summary->layout.chunk_size, "operations", (json_int_t)status->operations, "in_bytes",
+                        (json_int_t)status->bytes_in, "out_bytes", (json_int_t)status->bytes_out, "up_bytes",
+                        (json_int_t)status->bytes_up, "records_in", record_count(summary, status->records_in),
+                        "records_out", record_count(summary, status->records_out), "records_merged",
+                        record_count(summary, status->records_merged), "waiting_for", waiting_for, "reason",
+                        summary_ended_well(summary) ? NULL : or_null(summary->failure.text)));
 }
 
 static void add_active(json_t *rows, const struct group *group)
@@ -64,8 +71,7 @@ json_t *manager_show_groups(const struct manager *manager)
          i < manager->history_count; i++) {
         const struct summary *summary = &manager->history[i % MANAGER_HISTORY];
 
-        add_group(rows, summary, summary->failure.fault == FAULT_RANK_LEFT ? "ended" : "failed",
-                  json_array());
+        add_group(rows, summary, summary_ended_well(summary) ? "ended" : "failed", json_array());
     }
     list_each (struct group, group, &manager->groups, node)
         add_active(rows, group);
@@ -132,7 +138,7 @@ static struct holding holding_of(const struct group *group)
         const struct account *account = group->lanes[lane];
 
         holding.limit += account->limit * account->cell_bytes;
-        holding.reserved += LIMIT_WINDOW_MIN * account->cell_bytes;
+        holding.reserved += account_reserved(account);
         holding.held += account->held * account->cell_bytes;
         holding.window += account->held;
     }

@@ -86,13 +86,23 @@ struct summary {
     uint32_t epoch;
     uint16_t size;
     struct layout layout;
+    struct recipe recipe;
     struct engine_status status;
     struct failure failure;
+    bool complete;
 };
+
+/* A group ends when a rank leaves, but a combine only when it is complete. */
+static inline bool summary_ended_well(const struct summary *summary)
+{
+    return summary->recipe.receivers ? summary->complete : summary->failure.fault == FAULT_RANK_LEFT;
+}
 
 /* What differs between the engines that serve groups. */
 struct group_kind {
     size_t (*cell_size)(const struct seal *seal, unsigned child_count);
+    /* Optional; see struct instance. */
+    struct appetite (*appetite)(const struct seal *seal, unsigned child_count);
     /* One block from the heap, or NULL. */
     struct instance *(*create)(struct manager *manager, const struct seal *seal,
                                const struct lane_place *place);
@@ -100,7 +110,7 @@ struct group_kind {
     struct failure (*explain)(const struct group *group, const struct instance *instance);
 };
 
-extern const struct group_kind collective_kind;
+extern const struct group_kind collective_kind, combine_kind;
 
 /* One epoch of a group, on this switch. */
 struct group {

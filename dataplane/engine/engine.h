@@ -19,7 +19,18 @@ struct engine_status {
     uint64_t operations, bytes_in, bytes_out, bytes_up;
     uint64_t late[LIMIT_CHILDREN / 64]; /* children that the others are waiting for */
     bool parent_late;
+    uint64_t records_in, records_out, records_merged; /* the rest is a combine's */
+    bool begun;                                       /* its ranks may have sent records */
 };
+
+/* How many cells an instance can use. */
+struct appetite {
+    unsigned least, most; /* admission reserves the least */
+    /* What it holds cannot be replayed, so it gives cells back only as fast as their contents can leave. The
+     * pool answers each of its requests, so that it may wait for that. */
+    bool lasting;
+};
+#define APPETITE_OF_A_WINDOW ((struct appetite){.least = LIMIT_WINDOW_MIN, .most = LIMIT_WINDOW_MAX})
 
 struct lane_link {
     struct path *path;
@@ -52,7 +63,8 @@ struct engine {
 
 enum instance_news {
     NEWS_STALLED = 1,
-    NEWS_FAULT = 2
+    NEWS_FAULT = 2,
+    NEWS_COMPLETE = 4
 };
 
 struct instance {
@@ -61,9 +73,10 @@ struct instance {
     struct host *host;
     struct list woken, watched, outbox;
 
+    struct appetite appetite; /* left zero, it is APPETITE_OF_A_WINDOW */
     struct cell *idle, *surplus;
     unsigned held, limit, promised, surplus_count;
-    unsigned demand, peak, asked;
+    unsigned demand, peak, asked, answered;
     uint64_t progress, watched_progress; /* the engine raises `progress` whenever cells come free */
     unsigned quiet_ticks;
     unsigned doubt_ticks; /* until a doubt becomes a fault; 0 without one */
@@ -86,7 +99,7 @@ enum mail_kind {
     MAIL_WINDOW,     /* shard_path; a: its new window */
     MAIL_DETACH,     /* shard_path, whose streams have closed */
     MAIL_OPEN,       /* instance */
-    MAIL_GRANT,      /* instance; cells, a: how many; b: its limit */
+    MAIL_GRANT,      /* instance; cells, a: how many; b: its limit; c: the request that this answers */
     MAIL_CLOSE,      /* instance */
 
     MAIL_DETACHED, /* to the manager; subject: shard_path */
@@ -121,6 +134,9 @@ void instance_fault(struct instance *instance);
 
 /* The same after a second, in which another lane of the group may give a better reason. */
 void instance_doubt(struct instance *instance);
+
+/* Tells the control thread that the group has done all that it was formed for. */
+void instance_complete(struct instance *instance);
 
 /* Only for a cell that was promised. */
 static inline struct cell *instance_take_cell(struct instance *instance)

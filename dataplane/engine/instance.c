@@ -5,7 +5,8 @@
 #define TICK (200 * MILLISECOND)
 
 enum {
-    STALLED_TICKS = 5
+    STALLED_TICKS = 5,
+    FINE_STEPS_FROM = 64 /* cells */
 };
 
 static void report(struct instance *instance)
@@ -24,19 +25,26 @@ void instance_fault(struct instance *instance)
     report(instance);
 }
 
+void instance_complete(struct instance *instance)
+{
+    instance->news |= NEWS_COMPLETE;
+    report(instance);
+}
+
 void instance_doubt(struct instance *instance)
 {
     instance->doubt_ticks = STALLED_TICKS;
     list_append(&instance->host->watched, &instance->watched);
 }
 
-/* In powers of two, so that a growing demand costs few messages. */
+/* In growing steps, so that a growing demand costs few messages. */
 static void ask_for(struct instance *instance, unsigned demand)
 {
-    unsigned cells = LIMIT_WINDOW_MIN;
+    const struct appetite *appetite = &instance->appetite;
+    unsigned cells = appetite->least;
 
-    while (cells < demand && cells < LIMIT_WINDOW_MAX)
-        cells *= 2;
+    while (cells < demand && cells < appetite->most)
+        cells += appetite->lasting && cells >= FINE_STEPS_FROM ? cells / 4 : cells;
     if (cells != instance->asked) {
         instance->asked = cells;
         list_append(&instance->host->watched, &instance->watched);
@@ -69,7 +77,9 @@ void instance_promise(struct instance *instance, unsigned promised)
 static void open_instance(struct host *host, struct instance *instance)
 {
     instance->host = host;
-    instance->asked = LIMIT_WINDOW_MIN;
+    if (!instance->appetite.least)
+        instance->appetite = APPETITE_OF_A_WINDOW;
+    instance->asked = instance->appetite.least;
     list_init(&instance->woken);
     list_init(&instance->watched);
     list_init(&instance->outbox);
@@ -84,6 +94,7 @@ static void grant(struct instance *instance, const struct mail *mail)
     }
     instance->held += mail->a;
     instance->limit = mail->b;
+    instance->answered = mail->c;
     list_append(&instance->host->watched, &instance->watched);
     instance_wake(instance);
 }
@@ -122,10 +133,11 @@ static void watch(struct instance *instance)
         in_debt && instance->progress == instance->watched_progress ? instance->quiet_ticks + 1 : 0;
     instance->watched_progress = instance->progress;
     if (instance->quiet_ticks == STALLED_TICKS) {
+        instance->quiet_ticks = 0;
         instance->news |= NEWS_STALLED;
         report(instance);
     }
-    if (!in_debt && instance->asked == LIMIT_WINDOW_MIN)
+    if (!in_debt && instance->asked == instance->appetite.least)
         list_remove(&instance->watched);
 }
 

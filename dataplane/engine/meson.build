@@ -1,5 +1,6 @@
 engine_sources = files('host.c', 'instance.c', 'aggregate/fold.c', 'aggregate/window.c',
                        'atomics/key.c', 'atomics/list.c', 'atomics/operate.c',
+                       'combine/build.c', 'combine/life.c', 'combine/memory.c', 'combine/route.c', 'combine/table.c',
                        'locks/charter.c', 'locks/lease.c', 'locks/queue.c', 'sequencer/sequence.c', 'sequencer/topic.c',
                        'space/heap.c', 'space/index.c', 'space/journal.c', 'space/link.c', 'space/survey.c',
                        'space/table.c')

@@ -82,7 +82,7 @@ static struct account *open_lane(const char *tenant, unsigned wanted)
 {
     struct failure refusal;
 
-    ck_assert(pool_admits(&pool, tenant, CELL, 1, &refusal));
+    ck_assert(pool_admits(&pool, tenant, CELL * LIMIT_WINDOW_MIN, &refusal));
     struct account *account = pool_open(&pool, tenant, calloc(1, sizeof(struct instance)), 0, CELL);
     account->group = (struct group *)&some_group;
     report(account, wanted, 0);
@@ -164,18 +164,18 @@ START_TEST(refusals_name_the_limit)
     struct failure refusal;
 
     open_lane("small", MOST);
-    ck_assert(pool_admits(&pool, "small", CELL, 4, &refusal));
-    ck_assert(!pool_admits(&pool, "small", CELL, 5, &refusal));
+    ck_assert(pool_admits(&pool, "small", CELL * LIMIT_WINDOW_MIN * 4, &refusal));
+    ck_assert(!pool_admits(&pool, "small", CELL * LIMIT_WINDOW_MIN * 5, &refusal));
     ck_assert_str_eq(
         refusal.text,
         "has no room for tenant \"small\": the group needs 20480 bytes, and "
         "groups and spaces have reserved 4096 of its quota of 20480; end a job or raise `quota`");
-    ck_assert(pool_admits(&pool, "a", 24 * CELL, 1, &refusal));
-    ck_assert(!pool_admits(&pool, "a", 25 * CELL, 1, &refusal));
+    ck_assert(pool_admits(&pool, "a", 24 * CELL * LIMIT_WINDOW_MIN, &refusal));
+    ck_assert(!pool_admits(&pool, "a", 25 * CELL * LIMIT_WINDOW_MIN, &refusal));
     ck_assert_str_eq(refusal.text,
                      "is out of memory: the group needs 102400 bytes, and groups and spaces have "
                      "reserved 4096 of the pool's 102400; end a job or raise `pool`");
-    ck_assert(!pool_admits(&pool, "nobody", CELL, 1, &refusal));
+    ck_assert(!pool_admits(&pool, "nobody", CELL * LIMIT_WINDOW_MIN, &refusal));
     ck_assert_str_eq(refusal.text, "has no tenant \"nobody\"; set TRIB_TENANT to one of its `tenants`");
     ck_assert_int_eq(refusal.fault, FAULT_REFUSED);
 }
