@@ -1,3 +1,4 @@
 trib_include = include_directories('include')
 subdir('lib')
+subdir('jvm/native')
 subdir('cli')

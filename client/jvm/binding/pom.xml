@@ -9,6 +9,7 @@
   <artifactId>tributary</artifactId>
 
   <build>
+    <testSourceDirectory>${trib.tests}</testSourceDirectory>
     <resources>
       <resource>
         <directory>${trib.output}/native</directory>
@@ -16,4 +17,13 @@
       </resource>
     </resources>
   </build>
+
+  <profiles>
+    <profile>
+      <id>tests</id>
+      <properties>
+        <trib.tests>${trib.root}/test/jvm/binding</trib.tests>
+      </properties>
+    </profile>
+  </profiles>
 </project>

@@ -6,6 +6,7 @@ import java.nio.charset.CharacterCodingException;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.Objects;
 
 /** Turns Java's values into libtrib's. Text crosses JNI as bytes, since JNI's strings are not real UTF-8. */
 final class Arguments {
@@ -39,6 +40,10 @@ final class Arguments {
         }
         require(text.indexOf(0) < 0, "a name must not hold the character NUL");
         return utf8(text);
+    }
+
+    static byte[] requiredName(String text) {
+        return name(Objects.requireNonNull(text, "the name"));
     }
 
     static String text(byte[] bytes) {

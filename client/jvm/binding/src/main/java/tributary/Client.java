@@ -1,6 +1,6 @@
 package tributary;
 
-import java.util.Arrays;
+import java.util.Objects;
 
 /** A connection to a switch. Any thread may use it, and closing it closes all that came from it. */
 public final class Client extends Handle {
@@ -15,18 +15,35 @@ public final class Client extends Handle {
 
     public static Client connect(ClientOptions options) throws TribException {
         NativeLibrary.load();
-        return new Client(
-                Native.connect(Arguments.name(options.address), Arguments.name(options.tenant), options.timeoutMs));
+        return new Client(Native.connect(options.address, options.tenant, options.timeoutMs));
+    }
+
+    /** Joins the job's group "world", as the rank that the environment or the launcher gives. */
+    public Group join() throws TribException {
+        return join(new GroupOptions());
+    }
+
+    /** Returns when every rank has joined. */
+    public Group join(GroupOptions options) throws TribException {
+        Objects.requireNonNull(options, "the options");
+        return open(client -> new Group(this, Native.groupJoin(client, options)));
     }
 
     /** Returns when every rank has joined. */
     public Combine openCombine(GroupOptions group, CombineOptions options) throws TribException {
-        int[] fields = Arrays.stream(options.fields).mapToInt(Arguments::code).toArray();
-        return open(client -> new Combine(this,
-                Native.combineOpen(client, Arguments.name(group.name), Arguments.name(group.job), group.numbers(),
-                        fields, options.receivers, options.partial, options.memory,
-                        Arguments.name(options.spillFolder)),
-                fields.length));
+        Objects.requireNonNull(group, "the group's options");
+        int fields = options.fields.length;
+        return open(client -> new Combine(this, Native.combineOpen(client, group, options), fields));
+    }
+
+    /** The space "default", whose keys are durable. */
+    public Space openSpace() throws TribException {
+        return openSpace(new SpaceOptions());
+    }
+
+    public Space openSpace(SpaceOptions options) throws TribException {
+        return open(client -> new Space(this,
+                Native.spaceOpen(client, options.name, options.leaseMs, options.generation)));
     }
 
     @Override

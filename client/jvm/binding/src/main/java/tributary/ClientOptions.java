@@ -4,18 +4,18 @@ import java.time.Duration;
 
 /** Where to connect. What is unset or null comes from the environment, then from the client file. */
 public final class ClientOptions {
-    String address;
-    String tenant;
+    byte[] address;
+    byte[] tenant;
     int timeoutMs;
 
     /** "host" or "host:port". */
     public ClientOptions address(String value) {
-        address = value;
+        address = Arguments.name(value);
         return this;
     }
 
     public ClientOptions tenant(String value) {
-        tenant = value;
+        tenant = Arguments.name(value);
         return this;
     }
 

@@ -1,5 +1,7 @@
 package tributary;
 
+import java.util.Objects;
+
 /**
  * One rank of a stream in which switches merge records with equal keys. One thread may send while another
  * receives. Closing waits until every receiver has what this rank sent; before {@link #finish}, or before a
@@ -61,8 +63,7 @@ public final class Combine extends Handle {
     /** Sends the records and empties the batch. All ranks must send equal keys to the same receiver. */
     public void send(RecordBatch batch, int receiver) throws TribException {
         check(batch);
-        run(combine -> Native.combineSend(combine, batch.keys, batch.offsets, batch.values, batch.size, fields,
-                receiver));
+        run(combine -> Native.combineSend(combine, batch, receiver));
         batch.clear();
     }
 
@@ -80,22 +81,31 @@ public final class Combine extends Handle {
         check(batch);
         batch.clear();
         synchronized (receiving) {
-            run(combine -> Native.combineReceive(combine, batch, fields));
+            run(combine -> Native.combineReceive(combine, batch));
         }
         return batch.size > 0;
     }
 
     /** Makes the combine fail on all ranks, and ends calls that wait. It must still be closed. */
     public void abort() throws TribException {
-        run(Native::combineAbort);
+        peek(combine -> {
+            Native.combineAbort(combine);
+            return null;
+        });
     }
 
     public int receiverOf(byte[] key) throws TribException {
-        return call(combine -> Native.combineReceiverOf(combine, key.clone()));
+        Objects.requireNonNull(key, "the key");
+        return peek(combine -> Native.combineReceiverOf(combine, key));
     }
 
     public Info info() throws TribException {
-        return new Info(call(Native::combineInfo));
+        return new Info(peek(Native::combineInfo));
+    }
+
+    @Override
+    boolean closeWaitsForRanks() {
+        return true;
     }
 
     @Override

@@ -1,16 +1,19 @@
 package tributary;
 
+import java.util.Arrays;
+
 /** The shape of a combine. All ranks must agree on the fields and the number of receivers. */
 public final class CombineOptions {
-    final Field[] fields;
+    final int[] fields;
     int receivers;
     boolean partial;
     long memory;
-    String spillFolder;
+    byte[] spillFolder;
 
     /** With no fields, a combine finds the distinct keys. */
     public CombineOptions(Field... fields) {
-        this.fields = fields.clone();
+        RecordBatch.checkFields(fields.length);
+        this.fields = Arrays.stream(fields).mapToInt(Arguments::code).toArray();
     }
 
     /** The first {@code value} ranks receive. By default all do. */
@@ -36,7 +39,7 @@ public final class CombineOptions {
     }
 
     public CombineOptions spillFolder(String value) {
-        spillFolder = value;
+        spillFolder = Arguments.name(value);
         return this;
     }
 }

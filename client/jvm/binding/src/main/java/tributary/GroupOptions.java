@@ -4,20 +4,20 @@ import java.time.Duration;
 
 /** Whom to meet. What is unset or null comes from the environment or the launcher. */
 public final class GroupOptions {
-    String name;
-    String job;
+    byte[] name;
+    byte[] job;
     int rank = -1;
     int size = -1;
     int joinTimeoutMs;
 
     public GroupOptions name(String value) {
-        name = value;
+        name = Arguments.name(value);
         return this;
     }
 
     /** "" for none, so that the group's name stands alone. */
     public GroupOptions job(String value) {
-        job = value;
+        job = Arguments.name(value);
         return this;
     }
 
@@ -34,9 +34,5 @@ public final class GroupOptions {
     public GroupOptions joinTimeout(Duration value) {
         joinTimeoutMs = Arguments.setting(value);
         return this;
-    }
-
-    int[] numbers() {
-        return new int[] {rank, size, joinTimeoutMs};
     }
 }

@@ -8,8 +8,9 @@ import java.util.Set;
 import java.util.function.BooleanSupplier;
 
 /**
- * Owns one pointer of libtrib, which must not be used during or after the call that frees it. Closing refuses
- * new calls, cancels those that wait, closes the handles that came from this one, and only then frees.
+ * Something that must be closed. It owns one pointer of libtrib, which must not be used during or after the
+ * call that frees it. So closing refuses new calls, cancels those that wait, closes the handles that came from
+ * this one, and only then frees.
  */
 public abstract class Handle implements AutoCloseable {
     interface Call<T> {
@@ -31,6 +32,7 @@ public abstract class Handle implements AutoCloseable {
     private final Set<Handle> children = new LinkedHashSet<>();
     private int calls;
     private volatile boolean closing;
+    private boolean freeing;
 
     Handle(String kind, Handle parent, long pointer) {
         this.kind = kind;
@@ -40,10 +42,16 @@ public abstract class Handle implements AutoCloseable {
 
     abstract void free(long owned) throws TribException;
 
+    /** Only such a close gives way to an interrupt. The others end within the timeout, and give up locks. */
+    boolean closeWaitsForRanks() {
+        return false;
+    }
+
     /** The wait hook, called from C. */
     static boolean shouldStop() {
         Handle handle = CURRENT.get();
-        return Thread.currentThread().isInterrupted() || handle != null && handle.isClosed();
+        boolean interrupted = Thread.currentThread().isInterrupted();
+        return handle.freeing ? interrupted && handle.closeWaitsForRanks() : interrupted || handle.isClosed();
     }
 
     /** Whether close() has been called on this handle or on one that it came from. */
@@ -51,7 +59,16 @@ public abstract class Handle implements AutoCloseable {
         return closing || parent != null && parent.isClosed();
     }
 
+    /** A loop of quick calls never reaches the wait hook, so the interrupt is looked for here too. */
     final <T> T call(Call<T> call) throws TribException {
+        if (Thread.currentThread().isInterrupted()) {
+            throw new TribException.Cancelled("the thread is interrupted");
+        }
+        return peek(call);
+    }
+
+    /** For calls that do not wait. */
+    final <T> T peek(Call<T> call) throws TribException {
         synchronized (state) {
             if (isClosed()) {
                 throw new TribException.Closed("the " + kind + " is closed");
@@ -116,11 +133,13 @@ public abstract class Handle implements AutoCloseable {
                 }
             }
             await(children::isEmpty);
-            CURRENT.set(null);
+            freeing = true;
+            CURRENT.set(this);
             free(pointer);
         } catch (TribException e) {
             failures.add(e);
         } finally {
+            CURRENT.set(null);
             if (parent != null) {
                 parent.forget(this);
             }

@@ -9,7 +9,7 @@ public final class RecordBatch {
     /** TRIB_COMBINE_FIELDS_MAX. */
     public static final int FIELDS_MAX = 32;
 
-    static final int CAPACITY = 1024;
+    private static final int CAPACITY = 1024;
     private static final int KEY_BYTES = 64 * 1024;
 
     final int fields;
@@ -20,9 +20,13 @@ public final class RecordBatch {
     int size;
 
     public RecordBatch(int fields) {
-        Arguments.require(fields >= 0 && fields <= FIELDS_MAX, "a record has 0 to " + FIELDS_MAX + " fields");
+        checkFields(fields);
         this.fields = fields;
         values = new long[CAPACITY * fields];
+    }
+
+    static void checkFields(int fields) {
+        Arguments.require(fields >= 0 && fields <= FIELDS_MAX, "a record has 0 to " + FIELDS_MAX + " fields");
     }
 
     /** Copies a record in, unless {@link #isFull}. Give a double as Double.doubleToRawLongBits(). */

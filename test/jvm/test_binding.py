@@ -1,0 +1,61 @@
+"""The Java binding: its JUnit tests against a switch on loopback, the jar itself, and docs/java.md."""
+
+import re
+import zipfile
+
+from harness import ROOT, run
+from jvms import CHEAP, classpath, examples, jar, programs
+
+SOURCES = ROOT / "client/jvm/binding/src/main/java/tributary"
+
+
+def test_junit(tmp_path):
+    classes = [f"tributary.{file.stem}" for file in sorted(ROOT.glob("test/jvm/binding/tributary/*Test.java"))]
+    path = ":".join([jar("tributary"), programs("tributary"), *classpath("tributary")])
+    java = ["java", *CHEAP, "-Xmx128m", "-Xcheck:jni", f"-Djava.io.tmpdir={tmp_path}", "-cp", path]
+    then_read_back = '"$@" && trib seq next "wave 🌊" && trib atomic read "wave 🌊"'
+    result = run(
+        ["tribd", "--local", "--", "sh", "-c", then_read_back, "sh", *java, "org.junit.runner.JUnitCore", *classes],
+        timeout=240,
+    )
+    assert re.search(r"OK \([1-9]\d+ tests\)\s+42\ngröße\n$", result.stdout), result.stdout
+    assert "WARNING" not in result.stdout + result.stderr, "from -Xcheck:jni"
+    assert not list(tmp_path.iterdir()), "a copy of the library was left behind"
+
+
+def test_the_jar_needs_only_java_8_and_libc(tmp_path):
+    for artifact in ("tributary", "tributary-hadoop"):
+        with zipfile.ZipFile(jar(artifact)) as archive:
+            archive.extractall(tmp_path)
+    assert {int.from_bytes(file.read_bytes()[6:8]) for file in tmp_path.rglob("*.class")} == {52}
+    (library,) = tmp_path.rglob("*.so")
+    needed = re.findall(r"NEEDED.*\[(.*)\]", run(["readelf", "-d", library]).stdout)
+    assert all(name.startswith(("libc.", "libm.", "ld-linux")) for name in needed), needed
+    assert run(["nm", "-Dj", "--defined-only", library]).stdout.split() == ["JNI_OnLoad"]
+
+
+def test_the_enums_follow_the_header():
+    def names(text):
+        return re.findall(r"\b[A-Z][A-Z0-9_]+\b", re.sub(r"/\*.*?\*/", "", text, flags=re.S))
+
+    header = (ROOT / "client/include/trib.h").read_text()
+    for java, c, prefix in [("Type", "type", "TRIB_"), ("Op", "op", "TRIB_"), ("Field", "field", "TRIB_FIELD_")]:
+        body = re.search(rf"enum trib_{c} {{(.*?)}}", header, re.S)[1]
+        numbers = {name: int(number) for name, number in re.findall(rf"{prefix}(\w+) = (\d+)", body)}
+        assert numbers == {name: i for i, name in enumerate(names((SOURCES / f"{java}.java").read_text()), 1)}
+
+
+def test_the_example_in_the_docs(tmp_path):
+    (tmp_path / "Tour.java").write_text(examples("java.md", "java")[0])
+    (tmp_path / "tributary.jar").symlink_to(jar("tributary"))
+    session = examples("java.md", "console")[0].splitlines()
+    commands = [line[2:] for line in session if line.startswith("$ ")]
+    result = run(f"cd {tmp_path}; " + "; ".join(commands), env={"JAVA_TOOL_OPTIONS": " ".join(CHEAP)})
+    assert result.stdout.splitlines() == [line for line in session if not line.startswith("$ ")]
+
+
+def test_a_folder_that_cannot_hold_the_library_is_named(tmp_path):
+    path = ":".join([jar("tributary"), programs("tributary"), *classpath("tributary")])
+    java = ["java", *CHEAP, f"-Dtributary.tmpdir={tmp_path}/missing", "-cp", path]
+    result = run([*java, "org.junit.runner.JUnitCore", "tributary.SpaceTest"], status=1)
+    assert f"SystemError: cannot load libtribjni.so from a copy in {tmp_path}/missing" in result.stdout
