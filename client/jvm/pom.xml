@@ -9,6 +9,7 @@
 
   <modules>
     <module>binding</module>
+    <module>hadoop</module>
   </modules>
 
   <properties>
@@ -17,6 +18,7 @@
     <maven.compiler.release>8</maven.compiler.release>
     <trib.root>${maven.multiModuleProjectDirectory}/../..</trib.root>
     <trib.output>${trib.root}/build-jvm</trib.output>
+    <trib.tests>src/test/java</trib.tests>
   </properties>
 
   <build>
@@ -70,6 +72,14 @@
     <profile>
       <!-- Each module's profile of this name adds its test programs and what they run on. -->
       <id>tests</id>
+      <dependencies>
+        <dependency>
+          <groupId>junit</groupId>
+          <artifactId>junit</artifactId>
+          <version>4.13.2</version>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
       <build>
         <plugins>
           <plugin>
