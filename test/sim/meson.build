@@ -1,11 +1,12 @@
 sim_lib = static_library('sim', 'disk.c', 'failure.c', 'job.c', 'main.c', 'network.c', 'oracle.c', 'random.c', 'scale.c',
                          'survival.c', 'switch.c', 'world.c', 'spaces/crowd.c', 'spaces/strand.c', 'spaces/user.c',
+                         'combine/ledger.c', 'combine/scenarios.c', 'combine/shuffler.c',
                          dependencies: [manager_dep, history_dep])
 sim = executable('trib-sim', link_whole: sim_lib, dependencies: [manager_dep, history_dep])
 
 # Scenario, and seeds in an ordinary build. The sanitizers get a fifth of them.
 sim_runs = [['weather', 300], ['crash', 500], ['pool', 100], ['death', 200], ['mismatch', 200], ['absence', 100],
-            ['marathon', 1], ['large', 1], ['spaces', 300], ['havoc', 1000]]
+            ['marathon', 1], ['large', 1], ['spaces', 300], ['havoc', 1000], ['combine', 250], ['mishap', 300]]
 foreach run : sim_runs
     seeds = get_option('b_sanitize') == 'none' ? run[1] : (run[1] + 4) / 5
     test(run[0], sim, args: [run[0], '--seeds', seeds.to_string()], suite: 'sim', timeout: 600)
@@ -31,6 +32,8 @@ planted_faults = [
     ['number-before-its-ceiling', 'havoc', 'dataplane/engine/sequencer/sequence.c', 's/target > sequence->safe/false/'],
     ['no-grace-after-crash', 'havoc', 'dataplane/engine/locks/charter.c', 's/if (locks->stored_lease_ms)$/if (false)/'],
     ['lease-too-short', 'havoc', 'dataplane/engine/locks/lease.c', 's/lease_ms . MILLISECOND/lease_ms * MICROSECOND * 500/'],
+    ['overflowing-record-dropped', 'combine', 'dataplane/engine/combine/route.c', 's/held ? !pass_on(junction, .arrival->item)/held ? false/'],
+    ['evicted-record-kept', 'combine', 'dataplane/engine/combine/table.c', 's/records->gap_end += size_of(records, held);//'],
     ['readers-pass-a-writer', 'spaces', 'dataplane/engine/locks/queue.c', 's/shared && ahead->shared/shared/'],
 ]
 foreach fault : get_option('b_sanitize') == 'none' ? planted_faults : []

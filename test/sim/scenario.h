@@ -16,6 +16,8 @@
     X(marathon, "old copies of datagrams do no harm after the 16-bit numbers have wrapped")         \
     X(spaces, "keys, sequences, topics and locks are right, and nothing fails, in any weather")     \
     X(havoc, "they stay right through pauses, deaths, partitions, crashes and a full disk")         \
+    X(combine, "exact totals on any tree, in any weather, with tiny tables and slow receivers")     \
+    X(mishap, "a combine is exact or fails cleanly after deaths, aborts, crashes and bad records")  \
     X(large, "4,096 ranks on three levels, under loss")
 
 #define X(name, purpose) void scenario_##name(struct world *world);

@@ -1,1 +1,0 @@
-# The combine engine's scenarios.
