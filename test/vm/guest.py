@@ -60,14 +60,14 @@ class Guest:
 
     def run(self, script, status=0):
         """Runs a script as root under `bash -euo pipefail`. Asserts its status, unless None."""
-        arguments = {"path": "/bin/bash", "arg": ["-euo", "pipefail", "-c", script], "capture-output": True}
+        arguments = {"path": "timeout", "arg": ["180", "bash", "-euo", "pipefail", "-c", script], "capture-output": True}
         pid = self._ask("guest-exec", **arguments)["pid"]
 
         def ended():
             state = self._ask("guest-exec-status", pid=pid)
             return state["exited"] and state
 
-        state = wait_for(ended, script, timeout=600)
+        state = wait_for(ended, script, timeout=SLOW)
         out, err = (base64.b64decode(state.get(f"{name}-data", "")).decode() for name in ("out", "err"))
         assert status in (None, state.get("exitcode")), f"{script}\n{out}{err}"
         return Result(script, state.get("exitcode", -1), out, err)

@@ -17,7 +17,7 @@ ELEMENTS = 100000
 @pytest.fixture(scope="module")
 def booted(tmp_path_factory):
     with boot(tmp_path_factory.mktemp("vm")) as guest:
-        guest.run("modprobe -a vfio-pci tun; dpdk-hugepages.py -p 2M --reserve 2G")
+        guest.run("modprobe -a vfio-pci tun; dpdk-hugepages.py --pagesize 2M --reserve 768M")
         yield guest
 
 
