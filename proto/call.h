@@ -38,8 +38,21 @@ enum collective {
 
 enum {
     CALL_DESCRIPTOR_SIZE = 16,
-    CALL_OPENS = 0x8000, /* in a code: the payload begins with a descriptor */
-    CALL_TEXT_SIZE = 80,
+    CALL_TEXT_SIZE = 112,
+};
+
+/* A chunk's code says what the switches do with it. */
+enum chunk_code {
+    CODE_OPENS = 0x8000, /* the payload begins with a descriptor; every rank sends it and gets an answer */
+
+    CODE_KIND = 0x6000,
+    CODE_FOLD = 0x0000,      /* every rank sends it, and the low bits name the reducer */
+    CODE_TILE = 0x2000,      /* small blocks of several ranks, folded if the low bits name a reducer */
+    CODE_TO_ONE = 0x4000,    /* for the rank that the low bits name */
+    CODE_TO_OTHERS = 0x6000, /* for every rank but its sender */
+
+    CODE_DECLINES = 0x1000, /* in a fold: the sender does not want the result */
+    CODE_LOW = 0x0FFF,
 };
 
 struct call {
@@ -54,6 +67,7 @@ struct call {
 const char *collective_name(unsigned collective);
 unsigned collective_traits(unsigned collective);
 
+/* 0 unless it reduces. */
 static inline uint16_t call_code(const struct call *call)
 {
     return (uint16_t)(call->type << 8 | call->op);
@@ -61,7 +75,7 @@ static inline uint16_t call_code(const struct call *call)
 
 static inline unsigned call_code_type(uint16_t code)
 {
-    return (code & ~CALL_OPENS) >> 8;
+    return (code & CODE_LOW) >> 8;
 }
 
 static inline unsigned call_code_op(uint16_t code)
@@ -69,9 +83,19 @@ static inline unsigned call_code_op(uint16_t code)
     return code & 0xFF;
 }
 
-void call_write(const struct call *call, uint8_t descriptor[CALL_DESCRIPTOR_SIZE]);
+/* Writes what all ranks must agree on. */
+void call_write(const struct call *call, unsigned stage, uint8_t descriptor[CALL_DESCRIPTOR_SIZE]);
 
-/* "barrier" or "allreduce(sum, 10 x f32)". */
+/* 0 only for an operation's first. */
+static inline unsigned call_stage(const uint8_t descriptor[CALL_DESCRIPTOR_SIZE])
+{
+    return descriptor[3];
+}
+
+/* Adds what stands for the sizes of an allgatherv or reduce_scatterv, which every rank knows. */
+void call_write_sizes(uint64_t total, uint64_t digest, uint8_t descriptor[CALL_DESCRIPTOR_SIZE]);
+
+/* Such as "barrier", "allreduce(sum, 10 x f32)" or "gather(8 bytes, root 0)". */
 const char *call_text(char out[CALL_TEXT_SIZE], const uint8_t descriptor[CALL_DESCRIPTOR_SIZE]);
 
 #endif

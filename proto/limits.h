@@ -17,6 +17,7 @@ enum {
     LIMIT_BURST_BYTES = 65000, /* their bytes together, so that the frame fits one mbuf */
     LIMIT_WINDOW_MIN = 4,      /* chunks that admission reserves for each lane */
     LIMIT_WINDOW_MAX = 1024,   /* chunks of a lane between stable and credit; a power of two */
+    LIMIT_PACKED = 256,        /* bytes in an all-to-all's block, up to which blocks share datagrams */
     LIMIT_TIMEOUT_MS = 86400000,
 
     DEFAULT_UDP_PORT = 7640, /* control; shard s listens on this + 1 + s */

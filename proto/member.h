@@ -1,18 +1,11 @@
-/* One rank's data in one group: it cuts operations into chunks, deals them to lanes, places the results,
- * and keeps every input until it is stable, so that a new epoch can replay it. Owned by a session.
- *
- * In each lane: stable <= confirmed <= next <= credit, and wanted is the end of the queued work. */
+/* One rank's data in one group: it plans operations as chunks, deals them to lanes, places the results,
+ * and keeps every input until it is stable, so that a new epoch can replay it. Owned by a session. */
 #ifndef PROTO_MEMBER_H
 #define PROTO_MEMBER_H
 
-#include "proto/call.h"
+#include "proto/collective/stage.h"
 #include "proto/message.h"
 #include "proto/path.h"
-
-/* Where one rank's bytes lie in a buffer. */
-struct block {
-    size_t offset, size;
-};
 
 /* The caller zeroes it, fills the fields up to `finish` with valid arguments, and keeps it and all that it
  * points to in place until `finish` is called. The member frees whatever it adds. Buffers mean what they do
@@ -29,32 +22,41 @@ struct operation {
     void (*finish)(struct operation *operation, const struct failure *failure);
 
     struct list queue;
-    uint64_t bytes;
-    uint64_t start[LIMIT_SHARDS], end[LIMIT_SHARDS];
+    struct buffer_view views[DIRECTIONS];
+    void *table; /* what the plan keeps for each rank */
+    struct stage stage;
+    uint64_t start[LIMIT_SHARDS], end[LIMIT_SHARDS]; /* the stage's offsets in each lane */
 };
 
 struct kept;
 
+/* Offsets count every chunk of the lane, also those that this rank neither sends nor receives. Its mark is
+ * the lesser of `next` and `lacking`, and stable <= mark <= wanted. The rings cover a window from `stable`.
+ */
 struct lane {
     struct stream stream;
     struct member *member;
     unsigned index;
-    uint64_t stable, next, wanted;
-    uint64_t confirmed; /* results before this have arrived in this epoch */
-    uint64_t have;      /* or in any epoch */
-    unsigned awaited;   /* chunks sent whose result has not arrived */
-    uint64_t early[LIMIT_WINDOW_MAX / 64];
+    uint64_t stable;
+    uint64_t next, lacking; /* the first chunk to send, and to receive, in this epoch; `wanted` if none */
+    uint64_t have;          /* the greatest mark of any epoch */
+    uint64_t wanted;        /* the end of the planned work */
+    unsigned awaited;       /* chunks sent to a fold whose result has not arrived */
+    uint64_t early[LIMIT_WINDOW_MAX / 64];    /* arrived in this epoch, after `lacking` */
+    uint64_t received[LIMIT_WINDOW_MAX / 64]; /* arrived in any */
     struct kept *kept[LIMIT_WINDOW_MAX];
+    struct kept *unplanned[LIMIT_WINDOW_MIN]; /* arrived before their operation was planned */
 };
 
 struct member {
     unsigned rank, size;
     struct layout layout;
+    struct terms terms;
     struct lane *lanes;
-    unsigned burst;
-    bool bound;   /* a result has arrived, so the layout can no longer change */
+    bool bound;   /* all ranks have had this layout, so it can no longer change */
     bool hurried; /* it is leaving, so marks do not wait for data to ride on */
     struct list operations;
+    struct list waiting; /* behind an operation with stages to come, whose length is not known yet */
     struct kept *spare;
     struct failure trouble; /* found in a stream's callback, for the session to act on */
 };

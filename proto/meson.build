@@ -4,6 +4,8 @@ subdir('kernels')
 proto_sources = files('agenda.c', 'call.c', 'channel.c', 'codec.c', 'congestion.c', 'dialer.c', 'failure.c', 'handshake.c',
                       'member.c', 'membership.c', 'message.c', 'pack.c', 'path.c', 'path_receive.c', 'path_send.c',
                       'ranks.c', 'session.c', 'text.c',
+                      'collective/cargo.c', 'collective/exchange.c', 'collective/lane.c', 'collective/plan.c',
+                      'collective/sizes.c', 'collective/stage.c',
                       'space/homes.c', 'space/ids.c', 'space/lock.c', 'space/pipe.c', 'space/space.c', 'space/subscription.c')
 proto_lib = static_library('proto', proto_sources, proto_combine_sources, dependencies: xxhash_header,
                            include_directories: root_include, pic: true,

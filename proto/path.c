@@ -57,7 +57,7 @@ void stream_open(struct stream *stream, struct path *path, uint64_t start)
     *bucket = stream;
     list_init(&stream->ready);
     list_init(&stream->untold);
-    stream->mark = stream->credit = stream->told_credit = start;
+    stream->mark = stream->credit = stream->told_mark = stream->told_credit = start;
     stream->peer_mark = stream->peer_credit = start;
 }
 

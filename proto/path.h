@@ -55,8 +55,10 @@ struct stream {
     struct list ready, untold;
     uint32_t id;
     unsigned burst;
-    uint64_t mark, credit, told_credit;
+    uint64_t mark, credit, told_mark, told_credit;
     uint64_t peer_mark, peer_credit;
+    /* If set, it is called once the pieces of a take() have left, and their memory is no longer read. */
+    void (*sent)(struct stream *stream);
 };
 
 struct path_config {
@@ -164,6 +166,13 @@ void stream_greet(struct stream *stream);
 static inline bool stream_starved(uint64_t credit, uint64_t used, uint64_t wanted)
 {
     return credit < wanted && credit < used + LIMIT_WINDOW_MAX / 4;
+}
+
+/* Whether a mark or credit has risen enough to be worth a datagram of its own: by an eighth of the window, or
+ * to the bound at which it will stop. */
+static inline bool stream_news(uint64_t value, uint64_t told, uint64_t window, uint64_t bound)
+{
+    return value > told && (value - told >= window / 8 || value >= bound);
 }
 
 #endif

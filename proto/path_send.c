@@ -65,6 +65,7 @@ static void add_marks(struct wire_header *header, const struct stream *stream)
 static void tell_marks(struct wire_header *header, struct stream *stream)
 {
     add_marks(header, stream);
+    stream->told_mark = stream->mark;
     stream->told_credit = stream->credit;
     list_remove(&stream->untold);
 }
@@ -181,6 +182,10 @@ static bool send_burst(struct batch *batch, uint64_t now)
     tell_marks(&header, stream);
     launch(batch, header, path->next_sequence, pieces, count, flight_of(stream, FLIGHT_SENT, now));
     path->next_sequence += count;
+    if (stream->sent) {
+        batch_send(batch);
+        stream->sent(stream);
+    }
     return true;
 }
 

@@ -1,4 +1,5 @@
-engine_sources = files('host.c', 'instance.c', 'aggregate/fold.c', 'aggregate/window.c',
+engine_sources = files('host.c', 'instance.c', 'aggregate/fold.c', 'aggregate/link.c', 'aggregate/relay.c',
+                       'aggregate/tile.c', 'aggregate/window.c',
                        'atomics/key.c', 'atomics/list.c', 'atomics/operate.c',
                        'combine/build.c', 'combine/life.c', 'combine/memory.c', 'combine/route.c', 'combine/table.c',
                        'locks/charter.c', 'locks/lease.c', 'locks/queue.c', 'sequencer/sequence.c', 'sequencer/topic.c',

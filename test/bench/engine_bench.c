@@ -53,7 +53,7 @@ static double time_engine(struct dataplane *dataplane, unsigned rounds, bool rev
         spent += dataplane_now() - start;
         results = ranks_receive();
     }
-    dataplane_service(dataplane, &(struct dataplane_handlers){NULL, ignore_datagram, ignore_mail},
+    dataplane_service(dataplane, &(struct dataplane_handlers){NULL, ignore_datagram, ignore_mail, NULL},
                       dataplane_now());
     if (results - before <
         (uint64_t)(rounds - 1) * RANKS * BURST_CHUNKS) /* the very first round asks for credit */

@@ -229,15 +229,21 @@ static void open_paths(struct dataplane *dataplane, struct rank *rank)
 
 static void open_lane(struct dataplane *dataplane)
 {
-    struct aggregate_link children[RANKS];
-    struct aggregate_config config = {
-        .first_lane = true, .chunk_size = CHUNK_BYTES, .children = children, .child_count = RANKS};
+    struct lane_link children[RANKS];
+    uint16_t child_of[RANKS];
+    struct lane_place place = {.chunk_size = CHUNK_BYTES,
+                               .children = children,
+                               .child_count = RANKS,
+                               .size = RANKS,
+                               .child_of = child_of};
     size_t cell_size = aggregate_cell_size(RANKS, CHUNK_BYTES);
     struct cell *first = NULL;
 
-    for (unsigned i = 0; i < RANKS; i++)
-        children[i] = (struct aggregate_link){&bench.ranks[i].switch_side.path, STREAM};
-    bench.lane = aggregate_init(need(calloc(1, aggregate_size(RANKS))), &config);
+    for (unsigned i = 0; i < RANKS; i++) {
+        children[i] = (struct lane_link){&bench.ranks[i].switch_side.path, STREAM, true};
+        child_of[i] = i;
+    }
+    bench.lane = aggregate_init(need(calloc(1, aggregate_size(&place))), &place);
     bench.cells = need(aligned_alloc(_Alignof(struct cell), cell_size * LIMIT_WINDOW_MAX));
     for (size_t i = 0; i < LIMIT_WINDOW_MAX; i++) {
         struct cell *cell = (struct cell *)((uint8_t *)bench.cells + i * cell_size);

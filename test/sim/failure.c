@@ -61,6 +61,22 @@ void scenario_death(struct world *world)
     cluster_conclude(&cluster);
 }
 
+/* Another collective, root or size. */
+static struct step odd_version(struct world *world, const struct job *job, const struct step *agreed)
+{
+    struct step odd = *agreed;
+
+    if (agreed->call.collective == COLLECTIVE_BARRIER || world_chance(world, 0.3)) {
+        while (odd.call.collective == agreed->call.collective)
+            random_step(&odd, world, job->size, 100000);
+    } else if (step_is(agreed, TRAIT_ROOTED) && world_chance(world, 0.5)) {
+        odd.call.root = (odd.call.root + world_between(world, 1, job->size - 1)) % job->size;
+    } else {
+        odd.excess = world_scale(world, 1, 20000);
+    }
+    return odd;
+}
+
 void scenario_mismatch(struct world *world)
 {
     struct cluster cluster;
@@ -69,6 +85,7 @@ void scenario_mismatch(struct world *world)
     char name[32];
 
     odd->odd_step = world_between(world, 1, job->step_count);
+    odd->odd = odd_version(world, job, &job->steps[odd->odd_step - 1]);
     cluster_finish(&cluster);
     snprintf(name, sizeof name, "rank %u called", odd->membership.rank);
     for (const struct part *part = job->parts; part < job->parts + job->size; part++) {

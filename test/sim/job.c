@@ -1,7 +1,5 @@
 #include "test/sim/job.h"
 
-#include "proto/reduce.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -26,42 +24,31 @@ static void finish(struct operation *operation, const struct failure *failure)
     struct pending *pending = container_of(operation, struct pending, operation);
     struct part *part = pending->part;
     struct world *world = part->job->cluster->world;
-    size_t bytes = operation->call.count * reduce_type_size(operation->call.type);
+    unsigned step = pending->step->number;
 
     if (!failure) {
-        world_require(world, pending->step == part->finished && pending->step + 1 != part->odd_step,
-                      "step %u of job %u should not have finished", pending->step, part->job->number);
-        world_require(world, memcmp(operation->output, oracle_result(part->job, pending->step), bytes) == 0,
-                      "wrong result in step %u of job %u on rank %u", pending->step, part->job->number,
+        world_require(world, step == part->finished && step + 1 != part->odd_step,
+                      "step %u of job %u should not have finished", step, part->job->number);
+        world_require(world, buffers_are_right(pending), "wrong result of %s in step %u of job %u on rank %u",
+                      collective_name(operation->call.collective), step, part->job->number,
                       part->membership.rank);
         part->finished_at[part->finished++] = world->now;
         think(part);
+        /* The application may have more to start, although nothing arrives. */
+        part->process->roused = true;
     }
-    for (unsigned i = 0; i < 2; i++) {
-        explicit_bzero(pending->buffers[i], bytes);
-        free(pending->buffers[i]);
-    }
+    buffers_free(pending);
 }
 
 static void start_step(struct part *part)
 {
-    struct world *world = part->job->cluster->world;
     unsigned step = part->started++;
     struct pending *pending = &part->pending[step % JOB_DEPTH_MAX];
-    struct call call = part->job->steps[step].call;
 
-    if (step + 1 == part->odd_step && call.collective == COLLECTIVE_BARRIER)
-        call = (struct call){COLLECTIVE_ALLREDUCE, REDUCE_I32, REDUCE_SUM, 0, 0};
-    else if (step + 1 == part->odd_step)
-        call.count += world_scale(world, 1, 50000);
-    size_t bytes = call.count * reduce_type_size(call.type), skew = world_between(world, 0, 7);
-    *pending = (struct pending){
-        .part = part, .step = step, .buffers = {allocate(bytes + skew), allocate(bytes + skew)}};
-    pending->operation = (struct operation){.call = call,
-                                            .input = pending->buffers[0] + skew,
-                                            .output = pending->buffers[world_between(world, 0, 1)] + skew,
-                                            .finish = finish};
-    oracle_input(part->job, step, part->membership.rank, pending->buffers[0] + skew);
+    *pending = (struct pending){.part = part,
+                                .step = step + 1 == part->odd_step ? &part->odd : &part->job->steps[step]};
+    buffers_prepare(pending);
+    pending->operation.finish = finish;
     session_submit(&part->membership, &pending->operation);
 }
 
@@ -115,7 +102,10 @@ static uint64_t run(struct node *node)
 
     for (unsigned i = 0; i < process->part_count; i++)
         next = min_u64(next, advance(process->parts[i]));
+    process->roused = false;
     next = min_u64(next, session_flush(&process->session, node->world->now));
+    if (process->roused)
+        next = node->world->now;
     for (unsigned i = 0; i < process->part_count; i++)
         all_over &= is_over(process->parts[i]);
     if (all_over && (!session_connected(&process->session) || channel_drained(&process->session.channel)))
@@ -185,6 +175,8 @@ struct job *job_add(struct cluster *cluster, const unsigned *members, unsigned s
                         allocate(size * sizeof *job->parts),
                         1,
                         0};
+    for (unsigned i = 0; i < step_count; i++)
+        job->steps[i].number = i;
     for (unsigned rank = 0; rank < size; rank++) {
         struct part *part = &job->parts[rank];
 
@@ -221,7 +213,7 @@ void cluster_destroy(struct cluster *cluster)
 {
     for (struct job *job = cluster->jobs; job < cluster->jobs + cluster->job_count; job++) {
         for (unsigned i = 0; i < job->step_count; i++)
-            free(job->steps[i].expected);
+            free(job->steps[i].reduced);
         for (unsigned rank = 0; rank < job->size; rank++)
             free(job->parts[rank].finished_at);
         free(job->steps);

@@ -11,9 +11,21 @@ enum {
     PROCESS_JOBS_MAX = 4
 };
 
+/* How sizes that vary are drawn. */
+enum spread {
+    SPREAD_EVEN,
+    SPREAD_RANDOM,
+    SPREAD_SPARSE,
+    SPREAD_SKEWED
+};
+
 struct step {
-    struct call call;
-    void *expected; /* worked out when first needed */
+    struct call call; /* where sizes vary, its count is the most that one may be */
+    unsigned number;
+    enum spread spread;
+    bool symmetric;   /* two ranks have as much for each other, so an alltoallv may be in place */
+    uint64_t excess;  /* added to every count, by a rank that disagrees */
+    uint8_t *reduced; /* worked out when first needed */
 };
 
 struct job {
@@ -28,8 +40,11 @@ struct job {
 struct pending {
     struct operation operation;
     struct part *part;
-    unsigned step;
-    uint8_t *buffers[2];
+    struct step *step;
+    uint8_t *buffers[DIRECTIONS];
+    size_t sizes[DIRECTIONS];
+    struct block *blocks[DIRECTIONS];
+    size_t *counts;
 };
 
 /* One process's rank in one job. */
@@ -39,7 +54,8 @@ struct part {
     struct membership membership;
     bool joined, leaving;
     unsigned started, finished;
-    unsigned odd_step; /* from 1: there it calls with another count */
+    unsigned odd_step; /* from 1: there it calls `odd` instead */
+    struct step odd;
     uint64_t busy_until, over_at;
     uint64_t *finished_at; /* for each step */
     struct pending pending[JOB_DEPTH_MAX];
@@ -52,6 +68,7 @@ struct process {
     struct session session;
     struct part *parts[PROCESS_JOBS_MAX];
     unsigned part_count;
+    bool roused;
     uint64_t die_at_packet, died_at;
 };
 
@@ -81,7 +98,24 @@ void cluster_finish(struct cluster *cluster);
 void job_require_success(const struct job *job);
 
 /* oracle.c */
-void oracle_input(const struct job *job, unsigned step, unsigned rank, void *out);
-const void *oracle_result(struct job *job, unsigned step);
+bool step_is(const struct step *step, unsigned trait);
+bool step_has_one_input(const struct step *step);  /* and not a block for each rank */
+bool step_has_one_output(const struct step *step); /* and not a block from each rank */
+size_t step_element(const struct step *step);
+size_t step_wire_element(const struct step *step);
+
+/* The elements, or bytes, that one rank has for another, and for a step that moves bytes those bytes. */
+uint64_t oracle_count(const struct job *job, const struct step *step, unsigned from, unsigned to);
+void oracle_block(const struct job *job, const struct step *step, unsigned from, unsigned to, uint8_t *out);
+
+/* A rank's whole input to a reduction, and the whole result. */
+uint64_t oracle_vector_count(const struct job *job, const struct step *step);
+void oracle_vector(const struct job *job, const struct step *step, unsigned rank, uint8_t *out);
+const uint8_t *oracle_reduced(const struct job *job, struct step *step);
+
+/* buffers.c. The first fills in all but the operation's `finish`, given `part` and `step`. */
+void buffers_prepare(struct pending *pending);
+bool buffers_are_right(const struct pending *pending);
+void buffers_free(struct pending *pending);
 
 #endif

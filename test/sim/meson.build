@@ -1,12 +1,15 @@
-sim_lib = static_library('sim', 'disk.c', 'failure.c', 'job.c', 'main.c', 'network.c', 'oracle.c', 'random.c', 'scale.c',
-                         'survival.c', 'switch.c', 'world.c', 'spaces/crowd.c', 'spaces/strand.c', 'spaces/user.c',
+sim_deps = [manager_dep, history_dep, cc.find_library('m')]
+sim_lib = static_library('sim', 'buffers.c', 'disk.c', 'failure.c', 'job.c', 'main.c', 'network.c', 'oracle.c', 'random.c', 'scale.c',
+                         'survival.c', 'switch.c', 'traffic.c', 'world.c',
+                         'spaces/crowd.c', 'spaces/strand.c', 'spaces/user.c',
                          'combine/ledger.c', 'combine/scenarios.c', 'combine/shuffler.c',
-                         dependencies: [manager_dep, history_dep])
-sim = executable('trib-sim', link_whole: sim_lib, dependencies: [manager_dep, history_dep])
+                         dependencies: sim_deps)
+sim = executable('trib-sim', link_whole: sim_lib, dependencies: sim_deps)
 
 # Scenario, and seeds in an ordinary build. The sanitizers get a fifth of them.
 sim_runs = [['weather', 300], ['crash', 500], ['pool', 100], ['death', 200], ['mismatch', 200], ['absence', 100],
-            ['marathon', 1], ['large', 1], ['spaces', 300], ['havoc', 1000], ['combine', 250], ['mishap', 300]]
+            ['traffic', 400], ['stages', 2], ['marathon', 1], ['large', 1], ['spaces', 300], ['havoc', 1000],
+            ['combine', 250], ['mishap', 300]]
 foreach run : sim_runs
     seeds = get_option('b_sanitize') == 'none' ? run[1] : (run[1] + 4) / 5
     test(run[0], sim, args: [run[0], '--seeds', seeds.to_string()], suite: 'sim', timeout: 600)
@@ -18,14 +21,17 @@ test('crash-with-a-stale-offer', sim, args: ['crash', '--seed', '8611'], suite: 
 foreach name : ['keys', 'locks', 'topics']
     test('spaces-' + name,
          executable('test-spaces-' + name, 'spaces/test_' + name + '.c', 'spaces/rig.c', link_with: sim_lib,
-                    dependencies: [unit_dep, manager_dep]), suite: 'unit', timeout: 120)
+                    dependencies: [unit_dep, sim_deps]), suite: 'unit', timeout: 120)
 endforeach
 
 # The simulator must be able to fail. Name, scenario, file, and the edit that breaks it.
 planted_faults = [
     ['no-duplicate-suppression', 'weather', 'proto/path_receive.c', 's/if (is_duplicate(path, sequence))/if (is_duplicate(path, path->received_end))/'],
     ['no-stale-packet-check', 'marathon', 'proto/path_receive.c', 's/STALE_PACKETS = 8192/STALE_PACKETS = 1 << 30/'],
-    ['inputs-not-kept-in-place', 'crash', 'proto/member.c', 's/operation->input == operation->output/false/'],
+    ['inputs-not-kept-in-place', 'crash', 'proto/collective/lane.c', 's/stage->in_place &&/false \&\&/'],
+    ['early-chunk-forgotten', 'weather', 'proto/collective/lane.c', 's/return set_aside(lane, offset, piece);/return offset || set_aside(lane, offset, piece);/'],
+    ['result-for-all-who-decline', 'traffic', 'proto/collective/plan.c', 's/stage->reducer && !receives/false/'],
+    ['tile-keeps-own-rows', 'weather', 'dataplane/engine/aggregate/tile.c', 's/cursors.passed.from.++/(void)from/'],
     ['fold-in-order-of-arrival', 'weather', 'dataplane/engine/aggregate/fold.c', 's/!reducer->any_order/false/'],
     ['answer-before-commit', 'havoc', 'dataplane/engine/space/link.c', 's/PIPE_SLOTS] = link->gate;/PIPE_SLOTS] = 0;/'],
     ['failed-commit-not-undone', 'havoc', 'dataplane/engine/atomics/key.c', 's/if (!committed)$/if (false)/'],
@@ -39,7 +45,7 @@ planted_faults = [
 foreach fault : get_option('b_sanitize') == 'none' ? planted_faults : []
     source = custom_target(fault[0], input: meson.project_source_root() / fault[2], output: fault[0] + '.c',
                            command: [find_program('plant.sh'), '@INPUT@', fault[3]], capture: true)
-    faulty = executable('sim-' + fault[0], source, link_whole: sim_lib, dependencies: [manager_dep, history_dep])
+    faulty = executable('sim-' + fault[0], source, link_whole: sim_lib, dependencies: sim_deps)
     test('catches-' + fault[0], find_program('catches.sh'), args: [faulty, fault[1], '--seeds', '100'],
          suite: 'sim', timeout: 600)
 endforeach

@@ -90,6 +90,11 @@ static struct incoming *send_alone(struct node *from, struct node *target, const
     return packet_add(packet, datagram);
 }
 
+static bool is_control(const struct node *from, const struct peer *to)
+{
+    return to->udp_port == DEFAULT_UDP_PORT && (!from->level || to->local_udp_port == DEFAULT_UDP_PORT);
+}
+
 static struct node *route(struct node *from, const struct peer *to, const struct outgoing *first)
 {
     struct world *world = from->world;
@@ -99,12 +104,10 @@ static struct node *route(struct node *from, const struct peer *to, const struct
     if (to->ip - WORLD_FIRST_IP >= world->node_count)
         return NULL;
     struct node *target = world->nodes[to->ip - WORLD_FIRST_IP];
-    bool control =
-        to->udp_port == DEFAULT_UDP_PORT && (!from->level || to->local_udp_port == DEFAULT_UDP_PORT);
     bool cut = from->cut_from == target || target->cut_from == from || (from->leaf && !from->leaf->alive) ||
                (target->leaf && !target->leaf->alive);
 
-    return cut || (!control && (from->data_blocked || target->data_blocked)) ? NULL : target;
+    return cut || (!is_control(from, to) && (from->data_blocked || target->data_blocked)) ? NULL : target;
 }
 
 static void check_burst(const struct world *world, const struct outgoing *burst, unsigned count)
@@ -119,6 +122,17 @@ static void check_burst(const struct world *world, const struct outgoing *burst,
                       "a burst of uneven datagrams");
 }
 
+static void count_traffic(struct traffic *traffic, const struct outgoing *burst, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        bool data = wire_decode(burst[i].header).kind == WIRE_DATA;
+
+        traffic->chunks += data;
+        traffic->others += !data;
+        traffic->bytes += data ? burst[i].length : 0;
+    }
+}
+
 void network_send(struct outlet *outlet, const struct peer *to, const struct outgoing *burst, unsigned count)
 {
     struct node *from = container_of(outlet, struct node, outlet), *target = route(from, to, burst);
@@ -129,6 +143,8 @@ void network_send(struct outlet *outlet, const struct peer *to, const struct out
     from->sent += count;
     if (!target || WIRE_IP_UDP_SIZE + WIRE_HEADER_SIZE + burst->length > (int)min_u64(from->mtu, target->mtu))
         return;
+    if (!is_control(from, to))
+        count_traffic(from->level < target->level ? &from->up : &target->down, burst, count);
     uint64_t *free_at = from->level < target->level ? &from->up_free_at : &target->down_free_at;
     *free_at = max_u64(*free_at, world->now) + (uint64_t)count *
                                                    (FRAME_OVERHEAD + WIRE_HEADER_SIZE + burst->length) * 8 /

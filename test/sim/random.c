@@ -1,5 +1,4 @@
 /* Fabrics, jobs and weather drawn from the seed. */
-#include "proto/reduce.h"
 #include "test/sim/scenario.h"
 
 enum {
@@ -42,22 +41,39 @@ static void random_fabric(struct fabric *fabric, struct world *world)
     }
 }
 
-static struct call random_call(struct world *world, uint64_t largest_bytes)
+static void random_reduction(struct world *world, struct call *call)
 {
-    struct call call = {.collective = COLLECTIVE_BARRIER};
+    do {
+        call->type = world_between(world, 1, world_chance(world, 0.5) ? REDUCE_F64 : REDUCE_F32_AS_BF16);
+        call->op = world_chance(world, 0.4) ? REDUCE_SUM : world_between(world, REDUCE_SUM, REDUCE_AVG);
+    } while (!reduce_find(call->type, call->op, REDUCE_PORTABLE));
+}
 
-    if (world_chance(world, 0.15))
-        return call;
-    call.collective = COLLECTIVE_ALLREDUCE;
-    call.type = world_between(world, REDUCE_I32, REDUCE_F64);
-    call.op = world_chance(world, 0.5) ? REDUCE_SUM : world_between(world, REDUCE_SUM, REDUCE_MAX);
+/* `largest_bytes` is about what one rank sends or receives. */
+void random_step(struct step *step, struct world *world, unsigned size, uint64_t largest_bytes)
+{
+    struct call *call = &step->call;
+
+    *call =
+        (struct call){.collective = world_chance(world, 0.15) ? COLLECTIVE_ALLREDUCE
+                                                              : world_between(world, 1, COLLECTIVE_END - 1)};
+    if (call->collective == COLLECTIVE_BARRIER)
+        return;
+    if (step_is(step, TRAIT_REDUCES))
+        random_reduction(world, call);
+    if (step_is(step, TRAIT_ROOTED))
+        call->root = world_between(world, 0, size - 1);
+    step->spread = world_between(world, SPREAD_EVEN, SPREAD_SKEWED);
+    step->symmetric = world_chance(world, 0.5);
+    if (!step_has_one_input(step) || !step_has_one_output(step))
+        largest_bytes = 2 * largest_bytes / (size + 1);
     uint64_t bytes = world_chance(world, 0.3) ? world_between(world, 0, largest_bytes)
                                               : world_scale(world, 0, largest_bytes);
     /* Often right at the end of a chunk. */
     if (bytes > 1440 && world_chance(world, 0.2))
-        bytes = bytes / 1440 * 1440 - CALL_DESCRIPTOR_SIZE + 8 * world_between(world, 0, 2) - 8;
-    call.count = bytes / reduce_type_size(call.type);
-    return call;
+        bytes = bytes / 1440 * 1440 - 8 * world_between(world, 0, 5) + 8;
+    /* The oracle pays by the element. */
+    call->count = bytes / (step_is(step, TRAIT_REDUCES) ? max_u64(step_wire_element(step), 4) : 1);
 }
 
 void random_cluster(struct cluster *cluster, struct world *world, unsigned job_count, uint64_t largest_bytes)
@@ -83,7 +99,7 @@ void random_cluster(struct cluster *cluster, struct world *world, unsigned job_c
         job->depth = world_between(world, 1, JOB_DEPTH_MAX);
         job->longest_think = world_chance(world, 0.7) ? world_scale(world, MICROSECOND, 12 * SECOND) : 0;
         for (unsigned i = 0; i < job->step_count; i++)
-            job->steps[i].call = random_call(world, largest_bytes);
+            random_step(&job->steps[i], world, size, largest_bytes);
     }
 }
 

@@ -11,7 +11,18 @@ enum {
     LARGE_BYTES = 65536
 };
 
-static struct job *run_job(struct cluster *cluster, struct world *world, unsigned pods, unsigned leaves)
+/* After the allreduces. */
+static const struct call other_calls[] = {
+    {.collective = COLLECTIVE_BROADCAST, .count = 3000, .root = 4095},
+    {.collective = COLLECTIVE_GATHERV, .count = 1000, .root = 77},
+    {.collective = COLLECTIVE_SCATTER, .count = 8, .root = 2048},
+    {.collective = COLLECTIVE_ALLGATHER, .count = 1},
+    {COLLECTIVE_REDUCE_SCATTER, REDUCE_U8, REDUCE_BXOR, 1, 0},
+    {.collective = COLLECTIVE_ALLTOALL, .count = 1},
+};
+
+static struct job *run_job(struct cluster *cluster, struct world *world, unsigned pods, unsigned leaves,
+                           unsigned others)
 {
     unsigned size = pods * leaves * RANKS_PER_LEAF, *members = allocate(size * sizeof *members);
 
@@ -21,11 +32,13 @@ static struct job *run_job(struct cluster *cluster, struct world *world, unsigne
         members[rank] = rank;
         cluster->processes[rank].leaf = rank / RANKS_PER_LEAF;
     }
-    struct job *job = job_add(cluster, members, size, SMALL_STEPS + 1);
+    struct job *job = job_add(cluster, members, size, SMALL_STEPS + 1 + others);
     free(members);
     for (unsigned i = 0; i <= SMALL_STEPS; i++)
         job->steps[i].call = (struct call){COLLECTIVE_ALLREDUCE, REDUCE_F32, REDUCE_SUM,
                                            i < SMALL_STEPS ? 2 : LARGE_BYTES / 4, 0};
+    for (unsigned i = 0; i < others; i++)
+        job->steps[SMALL_STEPS + 1 + i].call = other_calls[i];
 
     fabric_start(&cluster->fabric);
     world_run(world, 200 * MILLISECOND, NULL, NULL);
@@ -42,7 +55,7 @@ void scenario_large(struct world *world)
 
     world->weather =
         (struct weather){.loss = 0.01, .duplication = 0.001, .reordering = 0.01, .longest_delay = SECOND};
-    run_job(&cluster, world, 16, 16);
+    run_job(&cluster, world, 16, 16, sizeof other_calls / sizeof *other_calls);
     cluster_conclude(&cluster);
 }
 
@@ -62,7 +75,7 @@ static json_t *scale_row(unsigned pods, unsigned leaves)
     json_int_t memory[4] = {0}, packets[4] = {0};
 
     world_init(&world, "--scale", 1);
-    const struct job *job = run_job(&cluster, &world, pods, leaves);
+    const struct job *job = run_job(&cluster, &world, pods, leaves, 0);
     for (const struct sim_switch *self = cluster.fabric.switches;
          self < cluster.fabric.switches + cluster.fabric.count; self++) {
         memory[self->node.level] = (json_int_t)max_u64(memory[self->node.level], self->peak_memory / 1024);

@@ -10,6 +10,8 @@
     X(weather, "exact results under loss, duplication, reordering, delay and corruption")           \
     X(crash, "the same bits although switches crash, stay dead or lose links, during recovery too") \
     X(pool, "exact results while windows grow and shrink in a pool that is too small")              \
+    X(traffic, "a link carries only the bytes that have to cross it, in few datagrams")             \
+    X(stages, "an all-to-all so large that it takes several stages survives crashes")               \
     X(death, "every rank is told which rank died")                                                  \
     X(mismatch, "every rank is told which rank called with other arguments")                        \
     X(absence, "a switch that stays away, or that data cannot reach, is named in time")             \
@@ -30,6 +32,7 @@ void scale_table(void);
 /* random.c. Between the two calls a scenario may change switches' configurations and jobs. */
 struct weather random_weather(struct world *world);
 void random_cluster(struct cluster *cluster, struct world *world, unsigned job_count, uint64_t largest_bytes);
+void random_step(struct step *step, struct world *world, unsigned size, uint64_t largest_bytes);
 void random_start(struct cluster *cluster);
 
 /* Waits out every timeout, requires that nothing is left on the switches, and frees the cluster. */

@@ -28,6 +28,7 @@ struct saboteur {
     struct cluster *cluster;
     unsigned crashes_left;
     uint64_t downtime_left; /* together the outages stay within the clients' timeout */
+    unsigned most_packets;  /* before a crash */
 };
 
 /* Counting packets rather than time puts crashes where things happen: in joins, data and recovery. */
@@ -40,7 +41,8 @@ static void arm(struct saboteur *saboteur)
     if (!saboteur->crashes_left || victim->crash_at_packet != NEVER)
         return;
     saboteur->crashes_left--;
-    victim->crash_at_packet = victim->node.received + world_scale(world, 1, 1500);
+    victim->crash_at_packet =
+        victim->node.received + world_scale(world, saboteur->most_packets / 1500, saboteur->most_packets);
     victim->downtime = world_chance(world, 0.2) ? world_between(world, 0, saboteur->downtime_left)
                                                 : world_scale(world, 0, saboteur->downtime_left);
     saboteur->downtime_left -= victim->downtime;
@@ -82,21 +84,48 @@ static void damage_first_plane(struct cluster *cluster)
     world_schedule(world, at + world_between(world, 0, 15 * SECOND), leaf, toggle_link, NULL);
 }
 
+static void sabotage(struct saboteur *saboteur)
+{
+    struct fabric *fabric = &saboteur->cluster->fabric;
+
+    for (unsigned i = 0; i < fabric->count; i++) {
+        fabric->switches[i].restarted = strike_again;
+        fabric->switches[i].context = saboteur;
+    }
+    for (unsigned i = 0; i < 3; i++)
+        arm(saboteur);
+}
+
 void scenario_crash(struct world *world)
 {
     struct cluster cluster;
-    struct saboteur saboteur = {&cluster, world_between(world, 1, 8), 4 * SECOND};
+    struct saboteur saboteur = {&cluster, world_between(world, 1, 8), 4 * SECOND, 1500};
 
     random_cluster(&cluster, world, world_between(world, 1, 2), 200000);
     random_start(&cluster);
     if (cluster.fabric.spines_per_pod == 2 && world_chance(world, 0.6))
         damage_first_plane(&cluster);
-    for (unsigned i = 0; i < cluster.fabric.count; i++) {
-        cluster.fabric.switches[i].restarted = strike_again;
-        cluster.fabric.switches[i].context = &saboteur;
-    }
-    for (unsigned i = 0; i < 3; i++)
-        arm(&saboteur);
+    sabotage(&saboteur);
+    finish_all(&cluster);
+}
+
+void scenario_stages(struct world *world)
+{
+    struct cluster cluster;
+    struct saboteur saboteur = {&cluster, 8, 4 * SECOND, 30000};
+
+    fabric_build(&cluster.fabric, world, 1, 2, 1);
+    cluster_init(&cluster, 3);
+    cluster.processes[1].leaf = 1;
+    struct job *job = job_add(&cluster, (unsigned[]){0, 1, 2}, 3, 2);
+    job->depth = 2;
+    job->steps[0].call = (struct call){.collective = COLLECTIVE_ALLTOALL + world->seed % 2, .count = 8500000};
+    job->steps[0].symmetric = true;
+    random_step(&job->steps[1], world, job->size, 100000);
+    fabric_start(&cluster.fabric);
+    for (unsigned i = 0; i < job->size; i++)
+        process_start(&cluster.processes[i], DEFAULT_TENANT, 8 << 20);
+    sabotage(&saboteur);
     finish_all(&cluster);
 }
 
@@ -114,7 +143,7 @@ void scenario_pool(struct world *world)
     for (struct sim_switch *self = cluster.fabric.switches;
          self < cluster.fabric.switches + cluster.fabric.count; self++) {
         size_t least =
-            (size_t)cluster.job_count * 4 * LIMIT_WINDOW_MIN * (cluster.process_count * 1472 + 128);
+            (size_t)cluster.job_count * 4 * LIMIT_WINDOW_MIN * ((cluster.process_count + 1) * 1472 + 192);
 
         self->port_mtu = 1500;
         self->config.pool_bytes = least + world_scale(world, 0, 2 << 20);

@@ -27,6 +27,12 @@ struct node_ops {
     uint64_t (*run)(struct node *node);
 };
 
+/* What has crossed a link one way, to or from the data ports. */
+struct traffic {
+    uint64_t chunks, bytes; /* datagrams of data, and their payloads */
+    uint64_t others;
+};
+
 /* A host's process or a switch. */
 struct node {
     struct outlet outlet;
@@ -41,6 +47,7 @@ struct node {
     struct node *cut_from; /* the link to this node is down */
     uint64_t stopped_until, run_at, up_free_at, down_free_at;
     uint64_t received, sent;
+    struct traffic up, down; /* on its links to the level above */
 };
 
 struct event;

@@ -1,25 +1,11 @@
 /* The aggregation engine: one lane of a group on one switch. It folds its children's chunks in a fixed
- * order, passes the partial result to its parent if it has one, and fans the result out.
+ * order, regroups small blocks, and passes each chunk on to the links behind which it is wanted.
  * These functions are for the control thread. */
 #ifndef DATAPLANE_ENGINE_AGGREGATE_AGGREGATE_H
 #define DATAPLANE_ENGINE_AGGREGATE_AGGREGATE_H
 
 #include "dataplane/engine/engine.h"
 #include "proto/call.h"
-
-struct aggregate_link {
-    struct path *path;
-    uint32_t stream;
-};
-
-struct aggregate_config {
-    bool first_lane;
-    unsigned chunk_size;
-    uint64_t start;
-    struct aggregate_link parent;          /* no path at the root */
-    const struct aggregate_link *children; /* in the order of folding */
-    unsigned child_count;
-};
 
 /* Why it raised NEWS_FAULT: two children opened different calls, or one link sent what is not valid. */
 struct dispute {
@@ -28,11 +14,11 @@ struct dispute {
     uint8_t descriptor[2][CALL_DESCRIPTOR_SIZE];
 };
 
-size_t aggregate_size(unsigned child_count);
+size_t aggregate_size(const struct lane_place *place);
 size_t aggregate_cell_size(unsigned child_count, unsigned chunk_size);
 
 /* `memory` is aggregate_size() bytes, zeroed, and is also the returned pointer. */
-struct instance *aggregate_init(void *memory, const struct aggregate_config *config);
+struct instance *aggregate_init(void *memory, const struct lane_place *place);
 
 const struct dispute *aggregate_dispute(const struct instance *instance);
 

@@ -31,10 +31,7 @@ void aggregate_heard(struct stream *stream)
 {
     struct link *link = link_of(stream);
 
-    if (link != &link->lane->parent && stream->peer_mark > link->lane->start + link->cursor)
-        aggregate_blame(link); /* it confirms more results than it was sent */
-    link->lane->newcomer |= !link->heard;
-    link->heard = true;
+    counter_set(&link->heard, true);
     counter_set(&link->confirmed, stream->peer_mark);
     instance_wake(&link->lane->instance);
 }
@@ -56,8 +53,8 @@ static inline uint64_t least(const struct aggregate *lane, uint64_t (*value_of)(
     uint64_t found = NEVER;
 
     for (unsigned i = 0, at = *holder; i < lane->child_count && found > old; i++) {
-        if (value_of(&lane->children[at]) < found) {
-            found = value_of(&lane->children[at]);
+        if (value_of(&lane->links[at]) < found) {
+            found = value_of(&lane->links[at]);
             *holder = at;
         }
         at = at + 1 < lane->child_count ? at + 1 : 0;
@@ -65,68 +62,85 @@ static inline uint64_t least(const struct aggregate *lane, uint64_t (*value_of)(
     return found;
 }
 
-static uint64_t end_of_state(const struct aggregate *lane, uint64_t offset, enum slot_state state)
-{
-    while (offset < lane->credit && lane->slots[offset % LIMIT_WINDOW_MAX] &&
-           lane->slots[offset % LIMIT_WINDOW_MAX]->state >= state)
-        offset++;
-    return offset;
-}
-
+/* Only a child that lies can confirm a slot that is still open. */
 static void free_stable(struct aggregate *lane, uint64_t stable)
 {
-    for (; lane->stable < stable; lane->stable++) {
+    for (uint64_t end = min_u64(stable, lane->room); lane->stable < end; lane->stable++) {
         struct slot **place = &lane->slots[lane->stable % LIMIT_WINDOW_MAX];
 
+        if (!*place)
+            continue;
+        if ((*place)->state == SLOT_OPEN)
+            return;
         instance_put_cell(&lane->instance, &(*place)->cell);
         *place = NULL;
     }
-    lane->instance.progress = lane->stable;
+    lane->stable = lane->instance.progress = max_u64(lane->stable, stable);
 }
 
-/* Credit follows the child that has queued least, so a late rank ties up no memory. The minimum window
- * beyond that lets the next operation open without asking. */
+/* Room follows the child that has queued least, so a late rank ties up no memory. Chunks also come from
+ * above, so the root's credit keeps within the room of every switch, and the others pass it on. */
 static void extend_credit(struct aggregate *lane)
 {
-    uint64_t useful = lane->wanted + LIMIT_WINDOW_MIN;
-
-    if (!is_root(lane))
-        useful = min_u64(useful, lane->parent.stream.peer_credit);
-    unsigned demand = min_u64(max_u64(useful, lane->stable) - lane->stable, LIMIT_WINDOW_MAX);
+    unsigned demand = min_u64(max_u64(lane->wanted, lane->stable) - lane->stable, LIMIT_WINDOW_MAX);
     unsigned allowed = instance_allowance(&lane->instance, demand);
-    lane->credit = max_u64(lane->credit, lane->stable + min_u64(demand, allowed));
-    instance_promise(&lane->instance, (unsigned)(lane->credit - lane->stable));
+
+    lane->room = max_u64(lane->room, lane->stable + min_u64(demand, allowed));
+    lane->credit = is_root(lane)
+                       ? lane->room
+                       : max_u64(min_u64(lane->room, parent_of(lane)->stream.peer_credit), lane->stable);
+    instance_promise(&lane->instance, (unsigned)(lane->room - lane->stable));
 }
 
+/* Whether the child would wait if the news waited for data to ride on. */
+static bool is_waiting(const struct aggregate *lane, const struct link *child)
+{
+    const struct stream *stream = &child->stream;
+    uint64_t window = lane->credit - lane->stable, told = stream->told_credit;
+    bool more = stream_news(lane->credit, told, window, lane->wanted);
+
+    if (!child->host)
+        return more || stream_news(lane->stable, stream->told_mark, window, lane->credit);
+    return stream->peer_mark >= told ||
+           (stream->peer_credit > told + LIMIT_WINDOW_MIN &&
+            (more || (lane->credit > told && lane->credit + LIMIT_WINDOW_MIN >= lane->wanted)));
+}
+
+/* A host whose mark is beyond the credit has no part in the chunks before that, and is left in peace. */
 static void tell_children(struct aggregate *lane)
 {
-    for (unsigned i = 0; i < lane->child_count; i++) {
-        struct link *child = &lane->children[i];
-        struct stream *stream = &child->stream;
-
-        if (!child->heard)
+    for (struct link *child = lane->links; child < parent_of(lane); child++) {
+        if (!counter_get(&child->heard) || (child->host && child->stream.peer_mark >= lane->credit))
             continue;
-        stream_tell(stream, lane->stable, lane->credit,
-                    lane->credit > stream->told_credit &&
-                        stream_starved(stream->told_credit, lane->start + counter_get(&child->contributed),
-                                       stream->peer_credit));
-        if (child->cursor < lane->down.end)
-            stream_wake(stream);
+        stream_tell(&child->stream, lane->stable, lane->credit, is_waiting(lane, child));
+        if (child->cursor < lane->log.end)
+            stream_wake(&child->stream);
     }
-    lane->announced_end = lane->down.end;
-    lane->newcomer = false;
+    lane->announced_end = lane->log.end;
 }
 
-static void tell_parent(struct aggregate *lane, uint64_t confirmed)
+static void tell_parent(struct aggregate *lane)
 {
-    struct stream *stream = &lane->parent.stream;
-    uint64_t wanted = min_u64(max_u64(lane->wanted, confirmed), confirmed + UINT16_MAX);
+    struct stream *stream = &parent_of(lane)->stream;
+    uint64_t mark = min_u64(lane->confirmed, lane->room), window = lane->room - lane->stable;
 
-    stream_tell(stream, confirmed, wanted,
-                stream_starved(stream->peer_credit, lane->start + lane->up.end, wanted));
-    counter_set(&lane->partials, lane->up.end);
-    if (lane->parent.cursor < lane->up.end)
-        stream_wake(stream);
+    stream_tell(stream, mark, lane->room,
+                stream_news(mark, stream->told_mark, window, lane->credit) ||
+                    stream_news(lane->room, stream->told_credit, window, lane->wanted));
+}
+
+/* Calls that disagree always meet in the first lane, which has the descriptors to say how. It gets there once
+ * every rank has come as far. */
+static void raise_dispute(struct aggregate *lane)
+{
+    if (lane->faulted || lane->disputed > lane->stable)
+        return;
+    if (lane->first_lane) {
+        raise_fault(lane);
+    } else if (lane->wanted > lane->disputed + LIMIT_WINDOW_MIN) {
+        lane->faulted = true;
+        instance_doubt(&lane->instance);
+    }
 }
 
 static void settle(struct instance *instance)
@@ -134,24 +148,15 @@ static void settle(struct instance *instance)
     struct aggregate *lane = lane_of(instance);
     uint64_t old_stable = lane->stable, old_credit = lane->credit;
 
-    lane->folded = end_of_state(lane, lane->folded, SLOT_PARTIAL);
-    lane->answered = end_of_state(lane, lane->answered, SLOT_RESULT);
-    /* Calls that disagree always meet in the first lane, which has the descriptors to say how. */
-    if (lane->disputed == lane->folded && !lane->faulted) {
-        lane->faulted = true;
-        (lane->first_lane ? instance_fault : instance_doubt)(instance);
-    }
-
     lane->confirmed = least(lane, mark_of, lane->confirmed, &lane->least_confirmed);
     lane->wanted = least(lane, credit_of, lane->wanted, &lane->least_wanted);
-    uint64_t confirmed = min_u64(lane->confirmed, lane->answered);
-    free_stable(lane, is_root(lane) ? confirmed : min_u64(confirmed, lane->parent.stream.peer_mark));
+    free_stable(lane, min_u64(lane->confirmed, is_root(lane) ? NEVER : parent_of(lane)->stream.peer_mark));
     extend_credit(lane);
+    raise_dispute(lane);
 
     if (!is_root(lane))
-        tell_parent(lane, confirmed);
-    if (lane->newcomer || lane->stable != old_stable || lane->credit != old_credit ||
-        lane->down.end != lane->announced_end)
+        tell_parent(lane);
+    if (lane->stable != old_stable || lane->credit != old_credit || lane->log.end != lane->announced_end)
         tell_children(lane);
 }
 
@@ -159,41 +164,40 @@ static void open_lane(struct instance *instance)
 {
     struct aggregate *lane = lane_of(instance);
 
-    for (unsigned i = 0; i < lane->child_count; i++)
-        stream_open(&lane->children[i].stream, lane->children[i].path, lane->start);
-    if (!is_root(lane)) {
-        stream_open(&lane->parent.stream, lane->parent.path, lane->start);
-        stream_greet(&lane->parent.stream);
-    }
+    for (struct link *link = lane->links; link <= parent_of(lane) && link->path; link++)
+        stream_open(&link->stream, link->path, lane->stable);
+    if (!is_root(lane))
+        stream_greet(&parent_of(lane)->stream);
 }
 
 static void close_lane(struct instance *instance)
 {
     struct aggregate *lane = lane_of(instance);
 
-    for (unsigned i = 0; i < lane->child_count; i++)
-        stream_close(&lane->children[i].stream);
-    stream_close(&lane->parent.stream);
+    for (struct link *link = lane->links; link <= parent_of(lane); link++)
+        stream_close(&link->stream);
 }
 
 static void describe(const struct instance *instance, struct engine_status *status)
 {
     const struct aggregate *lane = container_of(instance, const struct aggregate, instance);
-    uint64_t contributed = 0, confirmed = 0;
+    const struct link *parent = &lane->links[lane->child_count];
+    uint64_t contributed = 0, least_confirmed = NEVER, most_confirmed = 0;
 
     status->operations += counter_get(&lane->operations);
     status->bytes_in += counter_get(&lane->bytes_in);
     status->bytes_out += counter_get(&lane->bytes_out);
     status->bytes_up += counter_get(&lane->bytes_up);
-    status->parent_late |= counter_get(&lane->parent.contributed) < counter_get(&lane->partials);
-    for (unsigned i = 0; i < lane->child_count; i++) {
-        contributed = max_u64(contributed, counter_get(&lane->children[i].contributed));
-        confirmed = max_u64(confirmed, counter_get(&lane->children[i].confirmed));
+    status->parent_late |= counter_get(&parent->contributed) < counter_get(&lane->partials);
+    for (const struct link *child = lane->links; child < parent; child++) {
+        contributed = max_u64(contributed, counter_get(&child->contributed));
+        least_confirmed = min_u64(least_confirmed, counter_get(&child->confirmed));
+        most_confirmed = max_u64(most_confirmed, counter_get(&child->confirmed));
     }
-    for (unsigned i = 0; i < lane->child_count; i++) {
-        if (counter_get(&lane->children[i].contributed) < contributed ||
-            counter_get(&lane->children[i].confirmed) < confirmed)
-            bit_set(status->late, i);
+    for (const struct link *child = lane->links; child < parent; child++) {
+        if (!counter_get(&child->heard) || counter_get(&child->contributed) < contributed ||
+            (counter_get(&child->confirmed) == least_confirmed && least_confirmed < most_confirmed))
+            bit_set(status->late, child->index);
     }
 }
 
@@ -204,50 +208,63 @@ static size_t whole_lines(size_t bytes)
     return (bytes + LINE - 1) / LINE * LINE;
 }
 
-static size_t buffers_at(unsigned child_count)
+static size_t lengths_at(unsigned child_count)
 {
-    return whole_lines(offsetof(struct slot, arrived) + (child_count + 63) / 64 * sizeof(uint64_t));
+    return offsetof(struct slot, arrived) + (child_count / 64 + 1) * sizeof(uint64_t);
 }
 
-size_t aggregate_size(unsigned child_count)
+static size_t buffers_at(unsigned child_count)
 {
-    return sizeof(struct aggregate) + child_count * sizeof(struct link);
+    return whole_lines(lengths_at(child_count) + (child_count + 1) * sizeof(uint16_t));
+}
+
+/* The links are followed by their queues, and those by `link_of_rank`. */
+size_t aggregate_size(const struct lane_place *place)
+{
+    return sizeof(struct aggregate) + place->size * sizeof(uint16_t) +
+           (place->child_count + 1) * (sizeof(struct link) + LIMIT_WINDOW_MAX * sizeof(uint16_t));
 }
 
 size_t aggregate_cell_size(unsigned child_count, unsigned chunk_size)
 {
-    return buffers_at(child_count) + child_count * whole_lines(chunk_size);
+    return buffers_at(child_count) + (child_count + 1) * whole_lines(chunk_size);
 }
 
-static void init_link(struct aggregate *lane, struct link *link, const struct aggregate_link *config)
+static void init_link(struct aggregate *lane, unsigned index, const struct lane_link *config, uint16_t *queue)
 {
-    bool parent = link == &lane->parent;
+    struct link *link = &lane->links[index];
 
-    link->stream.ops = parent ? &aggregate_parent_ops : &aggregate_child_ops;
+    link->stream.ops = &aggregate_link_ops;
     link->stream.id = config->stream;
     link->stream.burst = wire_burst_size(lane->chunk_size);
     link->lane = lane;
     link->path = config->path;
-    link->index = parent ? lane->child_count : (unsigned)(link - lane->children);
-    counter_set(&link->confirmed, lane->start);
+    link->host = config->host;
+    link->index = index;
+    link->queue = queue;
+    counter_set(&link->confirmed, lane->stable);
 }
 
-struct instance *aggregate_init(void *memory, const struct aggregate_config *config)
+struct instance *aggregate_init(void *memory, const struct lane_place *place)
 {
     struct aggregate *lane = memory;
+    uint16_t *queue = (uint16_t *)&lane->links[place->child_count + 1];
 
     lane->instance.engine = &aggregate_engine;
-    lane->first_lane = config->first_lane;
-    lane->chunk_size = config->chunk_size;
-    lane->child_count = config->child_count;
-    lane->buffers_at = buffers_at(config->child_count);
-    lane->buffer_stride = whole_lines(config->chunk_size);
-    lane->start = lane->stable = lane->answered = lane->folded = config->start;
-    lane->credit = lane->confirmed = lane->wanted = config->start;
+    lane->first_lane = place->lane == 0;
+    lane->chunk_size = place->chunk_size;
+    lane->child_count = place->child_count;
+    lane->size = place->size;
+    lane->lengths_at = lengths_at(place->child_count);
+    lane->buffers_at = buffers_at(place->child_count);
+    lane->buffer_stride = whole_lines(place->chunk_size);
+    lane->stable = lane->room = lane->credit = lane->confirmed = lane->wanted = place->start;
     lane->disputed = NEVER;
-    init_link(lane, &lane->parent, &config->parent);
-    for (unsigned i = 0; i < config->child_count; i++)
-        init_link(lane, &lane->children[i], &config->children[i]);
+    for (unsigned i = 0; i <= place->child_count; i++, queue += LIMIT_WINDOW_MAX)
+        init_link(lane, i, i < place->child_count ? &place->children[i] : &place->parent, queue);
+    lane->link_of_rank = memcpy(queue, place->child_of, place->size * sizeof *queue);
+    for (unsigned rank = 0; rank < place->size; rank++)
+        lane->links[place->child_of[rank]].ranks++;
     return &lane->instance;
 }
 
