@@ -1,4 +1,4 @@
-/* Checks a configuration, and builds, starts, stops and takes down the dataplane. */
+/* Builds, starts, stops and takes down the dataplane. */
 #include "dataplane/error.h"
 #include "dataplane/state.h"
 
@@ -8,11 +8,6 @@
 #include <time.h>
 #include <unistd.h>
 
-enum {
-    BASE_BYTES = 24 << 20,  /* the EAL, the drivers and the forwarding database */
-    WORKER_BYTES = 2 << 20, /* its rings */
-};
-
 uint64_t dataplane_now(void)
 {
     struct timespec now;
@@ -21,94 +16,46 @@ uint64_t dataplane_now(void)
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
-static bool check_limits(const struct dataplane_config *config, struct dataplane_error *error)
-{
-    unsigned ethdevs = 0;
-
-    if (config->workers < 1 || config->workers > DATAPLANE_WORKERS)
-        return error_set(error, "a switch takes 1 to %d workers, not %u", DATAPLANE_WORKERS, config->workers);
-    if (config->port_count < 1 || config->port_count > DATAPLANE_PORTS)
-        return error_set(error, "a switch takes 1 to %d ports, not %u", DATAPLANE_PORTS, config->port_count);
-    if (config->udp_port > UINT16_MAX - LIMIT_SHARDS ||
-        (!config->udp_port && (config->port_count > 1 || config->ports[0].kind != PORT_UDP)))
-        return error_set(error, "udp_port must be 1 to %d, since data takes the %d ports after it",
-                         UINT16_MAX - LIMIT_SHARDS, LIMIT_SHARDS);
-    for (unsigned i = 0; i < config->port_count; i++) {
-        if (config->ports[i].kind != PORT_LINUX && config->ports[i].kind != PORT_UDP &&
-            ++ethdevs > DATAPLANE_ETHDEVS) {
-            error_set(error, "DPDK drives at most %d ports; ports of kind linux do not count",
-                      DATAPLANE_ETHDEVS);
-            return error_blame(error, config, i);
-        }
-    }
-    return true;
-}
-
-static bool plan_pools(const struct dataplane_config *config, struct pool_plan *pools,
-                       struct dataplane_error *error)
-{
-    if (!check_limits(config, error))
-        return false;
-    *pools = (struct pool_plan){.workers = config->workers};
-    for (unsigned i = 0; i < config->port_count; i++) {
-        struct port_plan port;
-
-        if (!port_check(config, i, &port, error))
-            return false;
-        pools->mtu = RTE_MAX(pools->mtu, port.mtu);
-        pools->held += port.held;
-        pools->dma |= config->ports[i].kind == PORT_PCI;
-    }
-    return true;
-}
-
-bool dataplane_check(const struct dataplane_config *config, struct dataplane_needs *needs,
-                     struct dataplane_error *error)
-{
-    struct pool_plan plan;
-
-    if (!plan_pools(config, &plan, error))
-        return false;
-    *needs = (struct dataplane_needs){.memory_bytes = BASE_BYTES + (size_t)config->workers * WORKER_BYTES +
-                                                      pools_bytes(&plan)};
-    for (unsigned i = 0; i < config->port_count; i++)
-        if (config->ports[i].kind == PORT_PCI)
-            needs->pci[needs->pci_count++] = config->ports[i].device;
-    return true;
-}
-
 static bool open_ports(struct dataplane *dataplane, struct dataplane_error *error)
 {
     struct dataplane_config *config = &dataplane->config;
-    uint64_t members = 0;
 
     dataplane->shards = LIMIT_SHARDS;
     for (unsigned i = 0; i < config->port_count; i++) {
-        struct port *port = &dataplane->ports[i];
+        struct slot *slot = &dataplane->slots[i];
+        bool absent;
 
-        if (!port_open(port, config, i, &dataplane->pools, error))
-            return false;
-        config->udp_port = port->udp_port;
-        members |= (uint64_t)port->bridges << i;
-        if (config->ports[i].kind == PORT_UDP) /* each shard costs it a socket to poll */
-            dataplane->shards = config->workers;
+        slot_renew(dataplane, i, config->ports[i].name);
+        dataplane->slot_of[i] = (uint8_t)i;
+        slot->config = &config->ports[i];
+        slot->port = slot_open(dataplane, i, slot->config, &absent, error);
+        if (!slot->port && !(absent && slot->config->optional))
+            return error_blame(error, config, i);
+        if (slot->port && slot->config->kind == PORT_UDP) {
+            config->udp_port = slot->port->udp_port;
+            dataplane->shards = config->workers; /* each shard costs it a socket to poll */
+        }
     }
     for (unsigned shard = 0; shard < LIMIT_SHARDS; shard++)
         dataplane->shard_owners[shard] = (uint8_t)(shard % config->workers);
-    bridge_init(&dataplane->bridge, config, members);
+    bridge_init(&dataplane->bridge, config);
+    slots_publish(dataplane);
+    slots_pin_static_macs(dataplane);
     return true;
 }
 
 static bool build(struct dataplane *dataplane, struct dataplane_error *error)
 {
     const struct dataplane_config *config = &dataplane->config;
-    struct pool_plan plan;
+    size_t own_bytes;
 
     if (!doorbell_open(&dataplane->bell))
         return error_set(error, "cannot make an eventfd: %s", strerror(errno));
-    if (!plan_pools(config, &plan, error) || !pools_create(&dataplane->pools, &plan, error))
+    if (!check_settings(config, error) || !check_ports(config, &dataplane->bank, &own_bytes, error) ||
+        !bank_create(&dataplane->bank, error))
         return false;
-    if (!fdb_create(&dataplane->bridge.fdb, config->workers))
+    dataplane->readers = readers_create(config->workers);
+    if (!dataplane->readers || !fdb_create(&dataplane->bridge.fdb, dataplane->readers))
         return error_set(
             error, "too little memory for the forwarding database. Free memory or reserve more hugepages");
     if (!open_ports(dataplane, error))
@@ -157,6 +104,8 @@ bool dataplane_start(struct dataplane *dataplane, struct dataplane_error *error)
 
 void dataplane_stop(struct dataplane *dataplane)
 {
+    if (dataplane->launched)
+        watch_say_goodbye(dataplane);
     dataplane->stopping = true;
     for (unsigned i = 0; i < dataplane->launched; i++)
         doorbell_ring(&dataplane->workers[i]->bell);
@@ -172,13 +121,16 @@ unsigned dataplane_destroy(struct dataplane *dataplane)
             worker_destroy(dataplane->workers[i]);
         free(dataplane->backlogs[i].items);
     }
-    for (unsigned i = 0; i < DATAPLANE_PORTS; i++)
-        port_close(&dataplane->ports[i]);
+    for (unsigned i = 0; i < DATAPLANE_PORTS; i++) {
+        port_close(dataplane->slots[i].port);
+        lldp_expire(&dataplane->slots[i].neighbours, NEVER);
+    }
     fdb_destroy(&dataplane->bridge.fdb);
+    rte_free(dataplane->readers);
     if (dataplane->bell.fd >= 0)
         close(dataplane->bell.fd);
 
-    unsigned leaked = pools_destroy(&dataplane->pools);
+    unsigned leaked = bank_destroy(&dataplane->bank);
     free(dataplane);
     return leaked;
 }
@@ -196,10 +148,12 @@ unsigned dataplane_shards(const struct dataplane *dataplane)
 struct peer dataplane_parent(const struct dataplane *dataplane, unsigned index)
 {
     const struct parent_config *parent = &dataplane->config.parents[index];
+    const struct slot *slot = &dataplane->slots[parent->port];
+    unsigned mtu = slot->port ? slot->port->mtu : slot->config->mtu;
     struct peer peer = {
         .ip = parent->ip,
         .udp_port = parent->udp_port,
-        .mtu = (uint16_t)dataplane->ports[parent->port].mtu,
+        .mtu = (uint16_t)(mtu ? mtu : PORT_DEFAULT_MTU),
         .local_udp_port = dataplane->config.udp_port,
         .port = (uint16_t)parent->port,
     };

@@ -167,7 +167,7 @@ struct dataplane_handlers {
     void *context;
     void (*datagram)(void *context, const struct peer *from, const uint8_t *data, size_t length);
     void (*mail)(void *context, const struct mail *mail);
-    void (*log)(void *context, const char *line); /* links, loops and ports that come and go. May be NULL */
+    void (*log)(void *context, const char *line); /* for events on ports, in later calls too. May be NULL */
 };
 
 /* Readable (level-triggered) while dataplane_service() has work. */

@@ -9,7 +9,12 @@
     X(SOURCE, "bad-source-mac", "its source address is zero, a group address or the switch's own") \
     X(OFFLOAD, "bad-offload",                                                                      \
       "a batched or unfinished frame that is not plain TCP or UDP, such as a tunnel's")            \
-    X(LINK_LOCAL, "link-local", "sent to a group address that no bridge forwards, such as LLDP's") \
+    X(VLAN, "wrong-vlan", "its port does not carry its VLAN, or takes no untagged frames")         \
+    X(BLOCKED, "port-blocked", "its port is blocked, because of a cabling loop")                   \
+    X(STORM, "storm", "flooding it would pass its port's storm_limit")                             \
+    X(NO_ENGINES, "no-engines", "sent to a switch's engines through a port that offers none")      \
+    X(LLDP, "bad-lldp", "a malformed LLDP frame, or one from a ninth neighbour on its port")       \
+    X(LINK_LOCAL, "link-local", "sent to a group address that no bridge forwards, such as LACP's") \
     X(FILTERED, "filtered",                                                                        \
       "its destination lies behind the port that it arrived on, or no other port is up")           \
     X(TOO_BIG, "too-big", "longer than the MTU of the port that it should leave by")               \
@@ -27,7 +32,7 @@
     X(RX_FULL, "rx-full", "a batched frame found the port's socket buffer full")                   \
     X(NO_MBUF, "no-mbuf", "no packet buffer was free")                                             \
     X(HANDOFF_FULL, "handoff-full", "the ring to a worker was full")                               \
-    X(CONTROL_FULL, "control-full", "the ring to the control thread was full")                     \
+    X(CONTROL_FULL, "control-full", "the control thread is not taking any more")                   \
     X(TX_FAILED, "tx-failed", "the port's queue was full, or its link down")
 
 enum frame_drop {

@@ -21,6 +21,7 @@ static void watch(struct worker *worker, int fd)
 void idle_prepare(struct worker *worker)
 {
     worker->watches_all = true;
+    worker->watched_count = 0;
     watch(worker, worker->bell.fd);
     for (unsigned i = 0; i < worker->polled_count; i++) {
         const struct queue *queue = worker->polled[i];
@@ -55,20 +56,27 @@ static void clear_errors(struct worker *worker)
     }
 }
 
+/* If not, its descriptors may have been closed. */
+static bool is_up_to_date(const struct worker *worker)
+{
+    return worker->dataplane->rules->generation == worker->generation;
+}
+
 static void sleep_for(struct worker *worker, uint64_t duration)
 {
-    const struct fdb *fdb = &worker->dataplane->bridge.fdb;
+    struct rte_rcu_qsbr *readers = worker->dataplane->readers;
     struct timespec timeout = {.tv_sec = (time_t)(duration / SECOND), .tv_nsec = (long)(duration % SECOND)};
 
     doorbell_arm(&worker->bell);
-    if (rings_are_empty(worker) && !worker->dataplane->stopping) {
-        fdb_offline(fdb, worker->index);
-        if (ppoll(worker->watched, worker->watched_count, &timeout, NULL) > 0) {
-            if (worker->watched[0].revents)
-                doorbell_silence(&worker->bell);
+    if (rings_are_empty(worker) && is_up_to_date(worker) && !worker->dataplane->stopping) {
+        rte_rcu_qsbr_thread_offline(readers, worker->index);
+        bool woken = ppoll(worker->watched, worker->watched_count, &timeout, NULL) > 0;
+        rte_rcu_qsbr_thread_online(readers, worker->index);
+
+        if (woken && worker->watched[0].revents)
+            doorbell_silence(&worker->bell);
+        if (woken && is_up_to_date(worker))
             clear_errors(worker);
-        }
-        fdb_online(fdb, worker->index);
     }
     doorbell_disarm(&worker->bell);
 }

@@ -1,11 +1,15 @@
 /* Decides what becomes of each received frame: bridged, answered, or passed to a host or the control thread.
  */
 #include "dataplane/bridge/local.h"
+#include "dataplane/port/tag.h"
 #include "dataplane/state.h"
 #include "proto/wire.h"
 
-#define SOURCE_CACHE_LIFE (100 * MILLISECOND)
-#define LINK_LOCAL_GROUP UINT64_C(0x0180C2000000)
+#define CACHE_LIFE (100 * MILLISECOND)
+
+enum {
+    LINK_FRAMES_PER_SECOND = 1000 /* of probes and of LLDP, from one port to the control thread */
+};
 
 static void drop(struct worker *worker, struct rte_mbuf *frame, enum frame_drop reason)
 {
@@ -62,6 +66,13 @@ static inline void gather(struct worker *worker, struct rte_mbuf *frame, const s
     worker->intake.frames[worker->intake.frame_count++] = frame;
 }
 
+static enum frame_drop post_notice(struct worker *worker, struct notice notice)
+{
+    worker->bells_due |= BELL_CONTROL;
+    return rte_ring_sp_enqueue_elem(worker->notices, &notice, sizeof notice) == 0 ? DROP_NONE
+                                                                                  : DROP_CONTROL_FULL;
+}
+
 static enum frame_drop notify_control(struct queue *queue, struct worker *worker, struct rte_mbuf *frame,
                                       struct packet packet)
 {
@@ -72,9 +83,7 @@ static enum frame_drop notify_control(struct queue *queue, struct worker *worker
         .payload_size = packet.length - UDP_SIZE,
     };
 
-    worker->bells_due |= BELL_CONTROL;
-    return rte_ring_sp_enqueue_elem(worker->notices, &notice, sizeof notice) == 0 ? DROP_NONE
-                                                                                  : DROP_CONTROL_FULL;
+    return post_notice(worker, notice);
 }
 
 static enum frame_drop hand_over(struct queue *queue, struct worker *worker, struct rte_mbuf *frame,
@@ -84,7 +93,7 @@ static enum frame_drop hand_over(struct queue *queue, struct worker *worker, str
 
     if (!worker_pass(worker, owner, (struct parcel){frame, queue->port->index, PARCEL_RECEIVED}))
         return DROP_HANDOFF_FULL;
-    counter_add(&queue->handoffs, datagrams);
+    counter_add(&queue->counters.handoffs, datagrams);
     return DROP_NONE;
 }
 
@@ -96,6 +105,8 @@ static inline enum frame_drop take_udp(struct queue *queue, struct worker *worke
 
     if (unlikely(packet->length < UDP_SIZE))
         return DROP_UDP_LENGTH;
+    if (unlikely(!queue->rules.engines))
+        return DROP_NO_ENGINES;
 
     unsigned udp_port = load16(packet->transport + UDP_DESTINATION);
     unsigned shard = udp_port - dataplane->config.udp_port - 1;
@@ -121,7 +132,7 @@ static enum frame_drop take_other_ip(struct queue *queue, struct rte_mbuf *frame
         return DROP_IP_PROTOCOL;
     if (!local_answer_ping(frame, &packet))
         return DROP_ICMP;
-    queue_forward(queue, frame);
+    forward_back(queue, frame);
     return DROP_NONE;
 }
 
@@ -157,7 +168,7 @@ static bool answer_arp(struct queue *queue, struct worker *worker, struct rte_mb
         !(from_below(&dataplane->bridge, queue) && bridge_parent(&dataplane->bridge, wanted)))
         return false;
     local_answer_arp(frame, dataplane->config.ip);
-    queue_forward(queue, frame);
+    forward_back(queue, frame);
     return true;
 }
 
@@ -168,53 +179,6 @@ static bool seeks_leaf(const struct worker *worker, struct rte_mbuf *frame, stru
            load16(packet->transport + UDP_DESTINATION) == worker->dataplane->config.udp_port &&
            wire_seeks_leaf(packet->transport + UDP_SIZE, packet->length - UDP_SIZE) &&
            local_check_udp(frame, packet) == DROP_NONE;
-}
-
-static void send_to_all(struct worker *worker, struct rte_mbuf *frame, uint64_t ports)
-{
-    rte_mbuf_refcnt_update(frame, (int16_t)(__builtin_popcountll(ports) - 1));
-    for (; ports; ports &= ports - 1)
-        queue_forward(&worker->queues[__builtin_ctzll(ports)], frame);
-}
-
-/* An ARP broadcast climbs one uplink, but the address may be that of a switch which only another leads to.
- * Those get a copy addressed to that switch, so that hosts still hear the request once. */
-static void seek_switch(struct queue *queue, struct worker *worker, struct rte_mbuf *frame, uint64_t covered)
-{
-    const struct bridge *bridge = &worker->dataplane->bridge;
-    uint32_t wanted;
-
-    if (load16(frame_data(frame) + ETH_TYPE) != TYPE_ARP || !local_arp_request(frame, &wanted))
-        return;
-
-    uint64_t ports =
-        bridge_route(bridge, queue->port->index, 0, mac_of_switch(wanted)) & bridge->uplinks & ~covered;
-    struct rte_mbuf *copy = ports ? frame_new(queue->port->pools, frame->pkt_len) : NULL;
-    if (!copy)
-        return;
-    memcpy(frame_data(copy), frame_data(frame), frame->pkt_len);
-    store_mac(frame_data(copy), mac_of_switch(wanted));
-    send_to_all(worker, copy, ports);
-}
-
-static enum frame_drop forward(struct queue *queue, struct worker *worker, struct rte_mbuf *frame)
-{
-    const uint8_t *data = frame_data(frame);
-    uint64_t destination = load_mac(data);
-
-    /* The first address of the block is the spanning tree's, which must pass for other bridges to see loops.
-     */
-    if (destination > LINK_LOCAL_GROUP && destination <= LINK_LOCAL_GROUP + 15)
-        return DROP_LINK_LOCAL;
-
-    uint64_t ports = bridge_route(&worker->dataplane->bridge, queue->port->index, load_mac(data + ETH_SOURCE),
-                                  destination);
-    if (!ports)
-        return DROP_FILTERED;
-    if (mac_is_group(destination))
-        seek_switch(queue, worker, frame, ports);
-    send_to_all(worker, frame, ports);
-    return DROP_NONE;
 }
 
 /* Everything but IPv4 for the switch's own MAC address. */
@@ -228,25 +192,30 @@ static __rte_noinline enum frame_drop take_other(struct queue *queue, struct wor
         return DROP_NONE;
     if (ours)
         return type == TYPE_ARP ? DROP_ARP : DROP_ETHERTYPE;
-    if (type == TYPE_IPV4 && from_below(&worker->dataplane->bridge, queue) &&
-        seeks_leaf(worker, frame, &packet))
+    if (type == TYPE_IPV4 && queue->rules.engines && mac_is_switch(load_mac(frame_data(frame))) &&
+        from_below(&worker->dataplane->bridge, queue) && seeks_leaf(worker, frame, &packet))
         return notify_control(queue, worker, frame, packet);
-    return forward(queue, worker, frame);
+    return forward_frame(queue, worker, frame);
 }
 
-static void renew_source_cache(struct worker *worker)
+static void renew_caches(struct worker *worker)
 {
-    struct source_cache *cache = &worker->sources;
-    uint64_t changes = counter_get(&worker->dataplane->bridge.fdb.changes);
+    struct caches *caches = &worker->caches;
+    uint64_t changes =
+        atomic_load_explicit(&worker->dataplane->bridge.fdb.changes.value, memory_order_acquire);
 
-    if (worker->now < cache->expiry && changes == cache->fdb_changes)
+    if (worker->now < caches->expiry && changes == caches->fdb_changes)
         return;
-    memset(cache->keys, 0xFF, sizeof cache->keys);
-    cache->expiry = worker->now + SOURCE_CACHE_LIFE;
-    cache->fdb_changes = changes;
+    memset(caches->sources, 0xFF, sizeof caches->sources);
+    if (caches->has_shortcuts)
+        memset(caches->shortcuts, 0, sizeof caches->shortcuts);
+    caches->has_shortcuts = false;
+    caches->expiry = worker->now + CACHE_LIFE;
+    caches->fdb_changes = changes;
 }
 
-static __rte_noinline bool note_new_source(struct queue *queue, struct worker *worker, uint64_t source)
+static __rte_noinline bool note_new_source(struct queue *queue, struct worker *worker, uint64_t source,
+                                           uint64_t station)
 {
     const struct bridge *bridge = &worker->dataplane->bridge;
     unsigned port = bridge_logical_port(bridge, queue->port->index, source);
@@ -255,8 +224,8 @@ static __rte_noinline bool note_new_source(struct queue *queue, struct worker *w
         return true;
     if (source == 0 || mac_is_group(source) || source == mac_of_switch(bridge->config->ip))
         return false;
-    if (!fdb_refresh(&bridge->fdb, source, port, worker->now)) {
-        uint64_t sighting = (uint64_t)port << SIGHTING_PORT_SHIFT | source;
+    if (!fdb_refresh(&bridge->fdb, station, port, worker->now)) {
+        struct sighting sighting = {station, port};
 
         /* If the ring is full, a later frame tries again. */
         rte_ring_sp_enqueue_elem(worker->sightings, &sighting, sizeof sighting);
@@ -266,20 +235,81 @@ static __rte_noinline bool note_new_source(struct queue *queue, struct worker *w
 }
 
 /* False if no station can have this address. */
-static inline bool note_source(struct queue *queue, struct worker *worker, uint64_t source)
+static inline bool note_source(struct queue *queue, struct worker *worker, const struct rte_mbuf *frame)
 {
-    uint64_t *slot = &worker->sources.keys[source * UINT64_C(0x9E3779B97F4A7C15) >> (64 - SOURCE_CACHE_BITS)];
-    uint64_t key = (uint64_t)queue->port->index << SIGHTING_PORT_SHIFT | source;
+    uint64_t source = load_mac(frame_data(frame) + ETH_SOURCE),
+             station = station_of(frame_vlan(frame), source);
+    uint64_t *place = source_place(&worker->caches, station, queue->port->index);
 
-    if (likely(*slot == key))
+    if (likely(*place == station))
         return true;
-    if (!note_new_source(queue, worker, source))
+    if (!note_new_source(queue, worker, source, station))
         return false;
-    *slot = key;
+    *place = station;
     return true;
 }
 
-static inline enum frame_drop input_frame(struct queue *queue, struct worker *worker, struct rte_mbuf *frame)
+/* Takes the tag off. A tag that names no VLAN only gives a priority. */
+static enum frame_drop untag(const struct queue *queue, struct rte_mbuf *frame)
+{
+    if (frame->pkt_len < ETH_SIZE + VLAN_SIZE)
+        return DROP_RUNT;
+    if (frame->ol_flags & FRAME_OFFLOADED && frame_offload(frame)->checksum_start < ETH_SIZE + VLAN_SIZE)
+        return DROP_OFFLOAD;
+    frame_untag(frame);
+    if (frame_vlan(frame) == 0)
+        frame->vlan_tci |= queue->rules.vlan;
+    /* Once untagged on its way out, such a frame would hop into the VLAN of its second tag. */
+    return frame_vlan(frame) == queue->rules.vlan && load16(frame_data(frame) + ETH_TYPE) == TYPE_VLAN
+               ? DROP_VLAN
+               : DROP_NONE;
+}
+
+static enum frame_drop take_link_frame(struct queue *queue, struct worker *worker, struct rte_mbuf *frame,
+                                       enum port_meter meter)
+{
+    if (!meter_admits(&queue->port->meters[meter], 1, LINK_FRAMES_PER_SECOND, worker->now))
+        return DROP_CONTROL_FULL;
+    return post_notice(worker, (struct notice){.frame = frame, .port = (uint16_t)queue->port->index});
+}
+
+static __rte_always_inline enum frame_drop take_admitted(struct queue *queue, struct worker *worker,
+                                                         struct rte_mbuf *frame)
+{
+    const uint8_t *data = frame_data(frame);
+
+    if (unlikely(!note_source(queue, worker, frame)))
+        return DROP_SOURCE;
+
+    bool ours = load_mac(data) == mac_of_switch(worker->dataplane->config.ip);
+    return ours && load16(data + ETH_TYPE) == TYPE_IPV4 ? take_ip(queue, worker, frame)
+                                                        : take_other(queue, worker, frame, ours);
+}
+
+/* All but untagged unicast on a port that takes it. */
+static __rte_noinline enum frame_drop take_unusual(struct queue *queue, struct worker *worker,
+                                                   struct rte_mbuf *frame, bool blocked)
+{
+    enum frame_drop verdict =
+        load16(frame_data(frame) + ETH_TYPE) == TYPE_VLAN ? untag(queue, frame) : DROP_NONE;
+
+    if (verdict != DROP_NONE)
+        return verdict;
+
+    uint64_t destination = load_mac(frame_data(frame));
+    if (destination == MAC_PROBE)
+        return take_link_frame(queue, worker, frame, METER_PROBES);
+    if (destination == MAC_LLDP && queue->rules.lldp && load16(frame_data(frame) + ETH_TYPE) == TYPE_LLDP)
+        return take_link_frame(queue, worker, frame, METER_LLDP);
+    if (blocked)
+        return DROP_BLOCKED;
+    if (!(worker->rules->carriers[frame_vlan(frame)] & port_bit(queue->port->index)))
+        return DROP_VLAN;
+    return take_admitted(queue, worker, frame);
+}
+
+static inline enum frame_drop input_frame(struct queue *queue, struct worker *worker, struct rte_mbuf *frame,
+                                          bool blocked)
 {
     const uint8_t *data = frame_data(frame);
 
@@ -287,12 +317,36 @@ static inline enum frame_drop input_frame(struct queue *queue, struct worker *wo
         return DROP_RUNT;
     if (unlikely(frame->pkt_len > queue->port->mtu + ETH_SIZE_MAX) && !frame_batch(frame))
         return DROP_OVERSIZE;
-    if (unlikely(!note_source(queue, worker, load_mac(data + ETH_SOURCE))))
-        return DROP_SOURCE;
+    frame->vlan_tci = queue->rules.vlan;
+    if (unlikely(blocked || !queue->rules.vlan || data[0] & 1 || load16(data + ETH_TYPE) == TYPE_VLAN))
+        return take_unusual(queue, worker, frame, blocked);
+    return take_admitted(queue, worker, frame);
+}
 
-    bool ours = load_mac(data) == mac_of_switch(worker->dataplane->config.ip);
-    return ours && load16(data + ETH_TYPE) == TYPE_IPV4 ? take_ip(queue, worker, frame)
-                                                        : take_other(queue, worker, frame, ours);
+/* Bridges the frames at the start that have a shortcut, and returns their number. */
+static unsigned take_shortcuts(const struct queue *queue, struct worker *worker, struct rte_mbuf **frames,
+                               unsigned count)
+{
+    unsigned arrival = queue->port->index, taken = 0, pushed = 0, out = 0;
+
+    for (; taken < count; taken++) {
+        const struct rte_mbuf *frame = frames[taken];
+        struct shortcut key = shortcut_key(frame_data(frame), arrival);
+        const struct shortcut *known = shortcut_place(&worker->caches, &key);
+
+        if (known->start != key.start || known->rest != key.rest || known->arrival != arrival ||
+            frame->pkt_len > known->longest || frame->pkt_len < ETH_SIZE + VLAN_SIZE ||
+            frame->ol_flags & FRAME_OFFLOADED)
+            break;
+        if (known->out != out && pushed < taken) {
+            queue_push_all(&worker->queues[out], frames + pushed, taken - pushed);
+            pushed = taken;
+        }
+        out = known->out;
+    }
+    if (pushed < taken)
+        queue_push_all(&worker->queues[out], frames + pushed, taken - pushed);
+    return taken;
 }
 
 static uint64_t word_at(const uint8_t *data, size_t offset)
@@ -363,17 +417,25 @@ void input_frames(struct worker *worker, struct queue *queue, struct rte_mbuf **
         rte_prefetch0(frame_data(frames[i]) + RTE_CACHE_LINE_SIZE);
         traffic_add(&traffic, frames[i]);
     }
-    counter_add(&queue->rx_packets, traffic.packets);
-    counter_add(&queue->rx_bytes, traffic.bytes);
+    counter_add(&queue->counters.rx_packets, traffic.packets);
+    counter_add(&queue->counters.rx_bytes, traffic.bytes);
 
-    renew_source_cache(worker);
+    renew_caches(worker);
+
+    bool blocked = atomic_load_explicit(&worker->dataplane->bridge.blocked, memory_order_relaxed) &
+                   port_bit(queue->port->index);
     for (unsigned i = 0; i < count; i++) {
-        unsigned gathered = worker->intake.frame_count;
-        enum frame_drop verdict = input_frame(queue, worker, frames[i]);
+        if (worker->caches.has_shortcuts)
+            i += take_shortcuts(queue, worker, frames + i, count - i);
+        if (i == count)
+            break;
+
+        unsigned gathered = worker->intake.frame_count, length = frames[i]->pkt_len;
+        enum frame_drop verdict = input_frame(queue, worker, frames[i], blocked);
 
         if (unlikely(verdict != DROP_NONE))
             drop(worker, frames[i], verdict);
-        else if (worker->intake.frame_count > gathered)
+        else if (worker->intake.frame_count > gathered && frames[i]->pkt_len == length) /* it had no tag */
             i += gather_followers(&worker->intake, frames + i, count - i);
     }
     input_deliver(worker);

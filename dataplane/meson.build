@@ -6,11 +6,13 @@ dpdk_dep = declare_dependency(dependencies: [dependency('libdpdk', version: '>= 
 
 # Without an engine, so that tests can put their own host behind it.
 dataplane_lib = static_library('dataplane',
-    'dataplane.c', 'error.c', 'idle.c', 'input.c', 'pending.c', 'service.c', 'status.c', 'worker.c',
-    'bridge/bridge.c', 'bridge/fdb.c', 'bridge/local.c',
-    'port/af_packet.c', 'port/checksum.c', 'port/ethdev.c', 'port/ethdev_send.c', 'port/frame.c',
-    'port/interface.c', 'port/linux.c', 'port/offload.c', 'port/packet.c', 'port/pcap.c', 'port/pci.c',
-    'port/port.c', 'port/ring.c', 'port/share.c', 'port/sockets.c', 'port/steer.c', 'port/tap.c', 'port/udp.c',
+    'check.c', 'dataplane.c', 'error.c', 'forward.c', 'idle.c', 'input.c', 'loops.c', 'reconfigure.c', 'service.c',
+    'slots.c', 'status.c', 'watch.c', 'worker.c',
+    'bridge/bridge.c', 'bridge/fdb.c', 'bridge/lldp.c', 'bridge/local.c',
+    'port/af_packet.c', 'port/af_xdp.c', 'port/bank.c', 'port/checksum.c', 'port/ecn.c', 'port/ethdev.c',
+    'port/ethdev_send.c', 'port/frame.c', 'port/interface.c', 'port/linux.c', 'port/memif.c', 'port/numa.c',
+    'port/offload.c', 'port/packet.c', 'port/pcap.c', 'port/pci.c', 'port/port.c', 'port/ring.c', 'port/share.c',
+    'port/sockets.c', 'port/steer.c', 'port/tap.c', 'port/udp.c',
     dependencies: [dpdk_dep, proto_dep])
 dataplane_dep = declare_dependency(link_with: dataplane_lib, include_directories: root_include,
                                    dependencies: [dpdk_dep, engine_dep])

@@ -1,9 +1,9 @@
-/* The control thread's ends of the rings, and its periodic work for the bridge. */
+/* The control thread's ends of the rings. */
+#include "dataplane/port/tag.h"
 #include "dataplane/state.h"
 
 #include <stdlib.h>
 
-#define SWEEP_INTERVAL (200 * MILLISECOND)
 #define BACKLOG_RETRY (200 * MICROSECOND)
 
 enum {
@@ -11,10 +11,18 @@ enum {
         256 /* items from one ring in one call, so that a flood cannot starve timers and tribctl */
 };
 
-static enum frame_drop send_datagram(struct dataplane *dataplane, struct worker *worker,
-                                     const struct peer *to, const struct outgoing *datagram)
+static enum frame_drop pass(struct worker *worker, struct parcel parcel)
 {
-    struct rte_mbuf *message = frame_new(&dataplane->pools, sizeof *to + WIRE_HEADER_SIZE + datagram->length);
+    if (rte_ring_sp_enqueue_elem(worker->parcels[worker->index], &parcel, sizeof parcel) == 0)
+        return DROP_NONE;
+    rte_pktmbuf_free(parcel.frame);
+    return DROP_HANDOFF_FULL;
+}
+
+static enum frame_drop send_datagram(const struct pools *pools, struct worker *worker, const struct peer *to,
+                                     const struct outgoing *datagram)
+{
+    struct rte_mbuf *message = frame_new(pools, sizeof *to + WIRE_HEADER_SIZE + datagram->length);
 
     if (!message)
         return DROP_NO_MBUF;
@@ -22,26 +30,43 @@ static enum frame_drop send_datagram(struct dataplane *dataplane, struct worker 
     memcpy(frame_data(message) + sizeof *to, datagram->header, WIRE_HEADER_SIZE);
     if (datagram->length)
         memcpy(frame_data(message) + sizeof *to + WIRE_HEADER_SIZE, datagram->payload, datagram->length);
-
-    struct parcel parcel = {message, to->port, PARCEL_SEND};
-    if (rte_ring_sp_enqueue_elem(worker->parcels[worker->index], &parcel, sizeof parcel) == 0)
-        return DROP_NONE;
-    rte_pktmbuf_free(message);
-    return DROP_HANDOFF_FULL;
+    return pass(worker, (struct parcel){message, to->port, PARCEL_SEND});
 }
 
 static void send_burst(struct outlet *outlet, const struct peer *to, const struct outgoing *burst,
                        unsigned count)
 {
     struct dataplane *dataplane = container_of(outlet, struct dataplane, outlet);
-    struct worker *worker = dataplane->workers[port_home(&dataplane->ports[to->port])];
+    const struct port *port = dataplane->slots[to->port].port;
+    struct worker *worker = dataplane->workers[port ? port->home : 0];
 
     for (unsigned i = 0; i < count; i++) {
-        enum frame_drop verdict = send_datagram(dataplane, worker, to, &burst[i]);
+        enum frame_drop verdict =
+            send_datagram(port ? port->pools : dataplane->bank.sets, worker, to, &burst[i]);
 
         if (verdict != DROP_NONE)
             dataplane->drops[verdict]++;
     }
+    doorbell_ring(&worker->bell);
+}
+
+void service_transmit(struct dataplane *dataplane, unsigned slot, const uint8_t *data, unsigned length,
+                      unsigned tag)
+{
+    const struct port *port = dataplane->slots[slot].port;
+    struct worker *worker = dataplane->workers[port->home];
+    struct rte_mbuf *frame = frame_new(port->pools, length);
+
+    if (!frame) {
+        dataplane->drops[DROP_NO_MBUF]++;
+        return;
+    }
+    memcpy(frame_data(frame), data, length);
+    frame->vlan_tci = (uint16_t)tag;
+    if (tag)
+        frame_tag(frame);
+    if (pass(worker, (struct parcel){frame, slot, PARCEL_TRANSMIT}) != DROP_NONE)
+        dataplane->drops[DROP_HANDOFF_FULL]++;
     doorbell_ring(&worker->bell);
 }
 
@@ -93,7 +118,8 @@ void dataplane_post(struct dataplane *dataplane, unsigned worker, const struct m
 
 void dataplane_use_uplinks(struct dataplane *dataplane, unsigned mask)
 {
-    dataplane->bridge.usable_parents = mask;
+    if (atomic_exchange(&dataplane->bridge.usable_parents, mask) != mask)
+        fdb_touch(&dataplane->bridge.fdb);
 }
 
 int dataplane_fd(const struct dataplane *dataplane)
@@ -101,45 +127,73 @@ int dataplane_fd(const struct dataplane *dataplane)
     return dataplane->bell.fd;
 }
 
-static void open_notice(const struct dataplane *dataplane, const struct notice *notice,
-                        const struct dataplane_handlers *handlers)
+static void open_datagrams(const struct dataplane *dataplane, const struct notice *notice,
+                           const struct dataplane_handlers *handlers)
 {
     const uint8_t *data = frame_data(notice->frame), *payload = data + notice->payload_start;
     const struct offload *batch = frame_batch(notice->frame);
+    unsigned vlan = frame_vlan(notice->frame);
     size_t left = notice->payload_size;
     struct peer from = {
         .ip = load32(data + ETH_SIZE + IP4_SOURCE),
         .udp_port = load16(payload - UDP_SIZE),
-        .mtu = (uint16_t)dataplane->ports[notice->port].mtu,
+        .mtu = (uint16_t)dataplane->slots[notice->port].port->mtu,
         .local_udp_port = dataplane->config.udp_port,
         .port = notice->port,
+        .vlan = (uint16_t)(vlan == dataplane->rules->of[notice->port].vlan ? 0 : vlan),
     };
 
     memcpy(from.mac, data + ETH_SOURCE, MAC_SIZE);
     for (; batch && left > batch->segment_size; left -= batch->segment_size, payload += batch->segment_size)
         handlers->datagram(handlers->context, &from, payload, batch->segment_size);
     handlers->datagram(handlers->context, &from, payload, left);
+}
+
+static void open_notice(struct dataplane *dataplane, const struct notice *notice,
+                        const struct dataplane_handlers *handlers, uint64_t now)
+{
+    if (!dataplane->slots[notice->port].port)
+        dataplane->drops[DROP_FILTERED]++;
+    else if (notice->payload_start)
+        open_datagrams(dataplane, notice, handlers);
+    else if (load_mac(frame_data(notice->frame)) == MAC_PROBE)
+        loops_hear(dataplane, notice->port, notice->frame);
+    else
+        watch_hear_lldp(dataplane, notice->port, notice->frame, now);
     rte_pktmbuf_free(notice->frame);
+}
+
+static void learn(struct dataplane *dataplane, const struct sighting *sighting, uint64_t now)
+{
+    unsigned port = (unsigned)sighting->port;
+
+    if (port < FDB_UPLINKS && (dataplane->bridge.blocked & port_bit(port) || !dataplane->slots[port].port))
+        return;
+
+    unsigned before = fdb_learn(&dataplane->bridge.fdb, sighting->station, port, now);
+    if (before != FDB_UNKNOWN) {
+        loops_suspect(dataplane, before, station_vlan(sighting->station));
+        loops_suspect(dataplane, port, station_vlan(sighting->station));
+    }
 }
 
 static void serve_worker(struct dataplane *dataplane, struct worker *worker,
                          const struct dataplane_handlers *handlers, uint64_t now)
 {
-    uint64_t sighting;
+    struct sighting sighting;
     struct mail mail;
     struct notice notice;
 
     for (unsigned i = 0;
          i < SERVICE_BUDGET && rte_ring_sc_dequeue_elem(worker->sightings, &sighting, sizeof sighting) == 0;
          i++)
-        fdb_learn(&dataplane->bridge.fdb, sighting & RTE_LEN2MASK(SIGHTING_PORT_SHIFT, uint64_t),
-                  (unsigned)(sighting >> SIGHTING_PORT_SHIFT), now);
+        learn(dataplane, &sighting, now);
     for (unsigned i = 0;
          i < SERVICE_BUDGET && rte_ring_sc_dequeue_elem(worker->mail_out, &mail, sizeof mail) == 0; i++)
         handlers->mail(handlers->context, &mail);
     for (unsigned i = 0;
          i < SERVICE_BUDGET && rte_ring_sc_dequeue_elem(worker->notices, &notice, sizeof notice) == 0; i++)
-        open_notice(dataplane, &notice, handlers);
+        open_notice(dataplane, &notice, handlers, now);
 }
 
 static bool has_work(const struct dataplane *dataplane)
@@ -154,22 +208,13 @@ static bool has_work(const struct dataplane *dataplane)
     return false;
 }
 
-static void sweep(struct dataplane *dataplane, uint64_t now)
-{
-    uint64_t life = dataplane->config.ageing_s * SECOND, up = 0;
-
-    for (unsigned i = 0; i < dataplane->config.port_count; i++)
-        up |= (uint64_t)port_link_up(&dataplane->ports[i]) << i;
-    dataplane->bridge.links_up = up;
-    fdb_expire(&dataplane->bridge.fdb, life && now > life ? now - life : 0, ~up);
-    dataplane->next_sweep = now + SWEEP_INTERVAL;
-}
-
 uint64_t dataplane_service(struct dataplane *dataplane, const struct dataplane_handlers *handlers,
                            uint64_t now)
 {
     bool backlogged = false;
 
+    dataplane->log = handlers->log;
+    dataplane->log_context = handlers->context;
     doorbell_disarm(&dataplane->bell);
     doorbell_silence(&dataplane->bell);
     for (unsigned i = 0; i < dataplane->config.workers; i++)
@@ -177,7 +222,7 @@ uint64_t dataplane_service(struct dataplane *dataplane, const struct dataplane_h
     for (unsigned i = 0; i < dataplane->config.workers; i++)
         backlogged |= backlog_push(&dataplane->backlogs[i], dataplane->workers[i]);
     if (now >= dataplane->next_sweep)
-        sweep(dataplane, now);
+        watch_sweep(dataplane, now);
 
     doorbell_arm(&dataplane->bell);
     if (has_work(dataplane))

@@ -3,9 +3,10 @@
 #ifndef DATAPLANE_STATE_H
 #define DATAPLANE_STATE_H
 
-#include "dataplane/bridge/bridge.h"
+#include "dataplane/caches.h"
 #include "dataplane/doorbell.h"
-#include "dataplane/port/port.h"
+#include "dataplane/port/bank.h"
+#include "dataplane/slots.h"
 
 #include <poll.h>
 #include <rte_ring.h>
@@ -16,7 +17,6 @@ enum {
     RING_MAIL = 4096,
 
     INCOMING_MAX = 256,
-    SOURCE_CACHE_BITS = 8,
 };
 
 /* What a worker gets from another thread, apart from mail. */
@@ -30,12 +30,19 @@ struct parcel {
     } kind;
 };
 
-/* A datagram for the control thread, or a batch of them. Its headers have been checked. */
+/* For the control thread: a datagram or a batch of them, whose headers have been checked, or else an LLDP
+ * frame or a probe. */
 struct notice {
     struct rte_mbuf *frame;
     uint16_t port;
-    uint16_t payload_start;
+    uint16_t payload_start; /* 0 unless it holds datagrams */
     uint32_t payload_size;
+};
+
+/* A source address for the database to learn. */
+struct sighting {
+    uint64_t station;
+    uint64_t port;
 };
 
 /* Mail that waits on the control thread for room in a worker's ring. */
@@ -51,26 +58,20 @@ struct intake {
     struct rte_mbuf *frames[QUEUE_BURST];
 };
 
-/* Source addresses that the database has heard of lately, each with its port, so that most frames need no
- * lookup. */
-struct source_cache {
-    uint64_t expiry;
-    uint64_t fdb_changes;
-    uint64_t keys[1 << SOURCE_CACHE_BITS];
-};
-
 struct worker {
     struct dataplane *dataplane;
     unsigned index;
     struct host *host;
     struct outlet outlet;
     uint64_t now;
-    unsigned bells_due; /* a bit for each worker that has been given something, and BELL_CONTROL */
+    const struct rules *rules; /* valid during one turn of its loop */
+    uint64_t generation;       /* of the rules that its queues follow */
+    unsigned bells_due;        /* a bit for each worker that has been given something, and BELL_CONTROL */
 
     struct rte_ring
         *parcels[DATAPLANE_WORKERS]; /* by producer; the worker's own place is the control thread's */
     struct rte_ring *mail_in, *mail_out, *notices;
-    struct rte_ring *sightings; /* of source addresses to learn: the address, with the port above it */
+    struct rte_ring *sightings;
 
     unsigned polled_count;
     struct queue *polled[DATAPLANE_PORTS];
@@ -78,27 +79,34 @@ struct worker {
     bool watches_all; /* every polled queue has descriptors to sleep on */
     struct pollfd watched[1 + DATAPLANE_PORTS * QUEUE_FDS];
 
-    struct source_cache sources;
     struct intake intake;
     struct queue_set set;
     struct queue queues[DATAPLANE_PORTS];
+    struct caches caches;
     struct doorbell bell;
 };
 
 enum {
-    BELL_CONTROL = 1 << DATAPLANE_WORKERS,
-    SIGHTING_PORT_SHIFT = 48,
+    BELL_CONTROL = 1 << DATAPLANE_WORKERS
+};
+
+struct loops {
+    uint32_t probes_sent;
+    unsigned passed_count;
+    uint64_t passed[256]; /* the latest probes of other switches */
 };
 
 struct dataplane {
-    struct dataplane_config config;
+    struct dataplane_config
+        config; /* workers read only what a reload leaves alone. Parents' ports are slots */
     unsigned shards;
     uint8_t shard_owners[LIMIT_SHARDS];
     atomic_bool stopping;
     struct worker *workers[DATAPLANE_WORKERS];
-    struct pools pools;
+    struct rte_rcu_qsbr *readers;
+    const struct rules *_Atomic rules;
     struct bridge bridge;
-    struct port ports[DATAPLANE_PORTS];
+    struct rules rule_books[2]; /* in turn */
     struct doorbell bell;
 
     /* The control thread's alone. */
@@ -107,7 +115,19 @@ struct dataplane {
     uint64_t drops[DROP_COUNT];
     uint64_t next_sweep;
     unsigned launched;
+    uint64_t generation;
+    struct bank bank;
+    struct slot slots[DATAPLANE_PORTS];
+    uint8_t slot_of[DATAPLANE_PORTS]; /* each port of the configuration */
+    struct loops loops;
+    void (*log)(void *context, const char *line);
+    void *log_context;
 };
+
+/* check.c. The first looks at nothing but the configuration, and the second plans the ports' buffers. */
+bool check_settings(const struct dataplane_config *config, struct dataplane_error *error);
+bool check_ports(const struct dataplane_config *config, struct bank *bank, size_t *own_bytes,
+                 struct dataplane_error *error);
 
 /* worker.c. Creating and destroying are for the control thread. */
 struct worker *worker_create(struct dataplane *dataplane, unsigned index);
@@ -130,11 +150,41 @@ void input_handed_over(struct worker *worker, struct rte_mbuf *frame, unsigned p
 /* Gives the host the datagrams gathered so far. */
 void input_deliver(struct worker *worker);
 
+/* forward.c. The first two take an untagged frame over, unless they name a drop. */
+enum frame_drop forward_frame(struct queue *queue, struct worker *worker, struct rte_mbuf *frame);
+void forward_back(struct queue *queue, struct rte_mbuf *frame);
+
+/* As struct outlet's send(). */
+void forward_burst(struct worker *worker, const struct peer *to, const struct outgoing *burst,
+                   unsigned count);
+
 /* idle.c. For adaptive mode. */
 void idle_prepare(struct worker *worker);
 void idle_wait(struct worker *worker, uint64_t idle_since, uint64_t deadline);
 
 /* service.c */
 void service_init(struct dataplane *dataplane);
+
+/* Sends a copy of an untagged frame by an open port, even a blocked one, with a tag unless that is 0. */
+void service_transmit(struct dataplane *dataplane, unsigned slot, const uint8_t *data, unsigned length,
+                      unsigned tag);
+
+/* watch.c */
+void watch_sweep(struct dataplane *dataplane, uint64_t now);
+void watch_link(struct dataplane *dataplane, unsigned slot, bool up, uint64_t now);
+void watch_reopen(struct dataplane *dataplane, unsigned slot, uint64_t now);
+void watch_hear_lldp(struct dataplane *dataplane, unsigned slot, const struct rte_mbuf *frame, uint64_t now);
+void watch_say_goodbye(struct dataplane *dataplane);
+void watch_report(struct dataplane *dataplane, unsigned slot, const char *event, const char *detail);
+
+/* Whether LLDP and probes make sense on it now. */
+bool watch_has_neighbours(const struct slot *slot);
+
+/* loops.c */
+void loops_tend(struct dataplane *dataplane, unsigned slot, uint64_t now);
+void loops_hear(struct dataplane *dataplane, unsigned slot, struct rte_mbuf *frame);
+
+/* An address has moved to or from a port, as addresses do in a loop: it is probed soon, in that VLAN too. */
+void loops_suspect(struct dataplane *dataplane, unsigned slot, unsigned vlan);
 
 #endif

@@ -1,37 +1,64 @@
 /* The snapshots behind tribctl. */
 #include "dataplane/state.h"
 
+static void add_counters(struct port_status *status, const struct queue_counters *counters)
+{
+    status->rx_packets += counter_get(&counters->rx_packets);
+    status->rx_bytes += counter_get(&counters->rx_bytes);
+    status->tx_packets += counter_get(&counters->tx_packets);
+    status->tx_bytes += counter_get(&counters->tx_bytes);
+    status->tx_dropped += counter_get(&counters->tx_dropped);
+    status->handoffs += counter_get(&counters->handoffs);
+    status->storm_dropped += counter_get(&counters->storm_dropped);
+    status->ecn_marked += counter_get(&counters->ecn_marked);
+}
+
+static void describe_open_port(struct port_status *status, struct port *port, bool blocked)
+{
+    status->mtu = port->mtu;
+    status->queues = port->queues;
+    status->node = port->node;
+    status->workers = port->workers;
+    status->steering = port->steering;
+    status->steering_reason = port->steering_reason;
+    status->rx_missed += port->driver->missed(port);
+    status->state = blocked ? "blocked" : status->link_up ? "forwarding" : "down";
+    if (!blocked)
+        status->state_reason = "";
+}
+
 bool dataplane_port_status(struct dataplane *dataplane, unsigned index, struct port_status *status)
 {
     if (index >= dataplane->config.port_count)
         return false;
 
-    struct port *port = &dataplane->ports[index];
+    unsigned number = dataplane->slot_of[index];
+    const struct slot *slot = &dataplane->slots[number];
+    if (slot->port) /* so that what is shown is both fresh and what the bridge goes by */
+        watch_link(dataplane, number, port_link_up(slot->port), dataplane_now());
     *status = (struct port_status){
-        .name = port->config->name,
-        .kind = port_kind_name(port->config->kind),
-        .device = port->config->device,
-        .mtu = port->mtu,
-        .queues = port->queues,
-        .link_up = port_link_up(port),
-        .uplink = bridge_is_uplink(&dataplane->bridge, index),
-        .state = port_link_up(port) ? "forwarding" : "down",
-        .state_reason = "",
-        .tagged = &port->config->trunk,
-        .steering = port->steering,
-        .steering_reason = port->steering_reason,
-        .rx_missed = port->driver->missed(port),
+        .name = slot->config->name,
+        .kind = port_kind_name(slot->config->kind),
+        .device = slot->config->device,
+        .mtu = slot->config->mtu,
+        .link_up = slot->up_since != 0,
+        .uplink = bridge_is_uplink(&dataplane->bridge, number),
+        .engines = !slot->config->no_engines,
+        .state = "absent",
+        .state_reason = slot->reason,
+        .vlan = port_untagged_vlan(slot->config),
+        .tagged = &slot->tagged,
+        .node = NODE_ANY,
+        .link_changes = slot->link_changes,
+        .loops = slot->loops,
+        .steering = "none",
+        .steering_reason = "the port is absent",
+        .rx_missed = slot->missed,
     };
-    for (unsigned worker = 0; worker < dataplane->config.workers; worker++) {
-        const struct queue *queue = &dataplane->workers[worker]->queues[index];
-
-        status->rx_packets += counter_get(&queue->rx_packets);
-        status->rx_bytes += counter_get(&queue->rx_bytes);
-        status->tx_packets += counter_get(&queue->tx_packets);
-        status->tx_bytes += counter_get(&queue->tx_bytes);
-        status->tx_dropped += counter_get(&queue->tx_dropped);
-        status->handoffs += counter_get(&queue->handoffs);
-    }
+    if (slot->port)
+        describe_open_port(status, slot->port, dataplane->bridge.blocked & port_bit(number));
+    for (unsigned worker = 0; worker < dataplane->config.workers; worker++)
+        add_counters(status, &dataplane->workers[worker]->queues[number].counters);
     return true;
 }
 
@@ -59,7 +86,8 @@ bool dataplane_drop_status(const struct dataplane *dataplane, unsigned index, st
 
 bool dataplane_mbuf_status(const struct dataplane *dataplane, unsigned index, struct mbuf_status *status)
 {
-    return pools_status(&dataplane->pools, index, status);
+    return index / POOL_KIND_COUNT < dataplane->bank.count &&
+           pools_status(&dataplane->bank.sets[index / POOL_KIND_COUNT], index % POOL_KIND_COUNT, status);
 }
 
 bool dataplane_fdb_status(const struct dataplane *dataplane, uint32_t *cursor, struct fdb_status *status)
@@ -68,9 +96,40 @@ bool dataplane_fdb_status(const struct dataplane *dataplane, uint32_t *cursor, s
 
     if (!fdb_next(&dataplane->bridge.fdb, cursor, &entry))
         return false;
-    *status = (struct fdb_status){.vlan = VLAN_DEFAULT};
-    store_mac(status->mac, entry.mac);
-    status->port = entry.port == FDB_UPLINKS ? "(uplinks)" : dataplane->config.ports[entry.port].name;
-    status->age_s = (unsigned)((dataplane_now() - entry.heard) / SECOND);
+    *status = (struct fdb_status){
+        .port = entry.port == FDB_UPLINKS ? "(uplinks)" : dataplane->slots[entry.port].last_name,
+        .vlan = station_vlan(entry.station),
+        .is_static = entry.is_static,
+        .age_s = entry.is_static ? 0 : (unsigned)((dataplane_now() - entry.heard) / SECOND),
+    };
+    store_mac(status->mac, entry.station);
     return true;
+}
+
+bool dataplane_neighbour_status(const struct dataplane *dataplane, unsigned index,
+                                struct neighbour_status *status)
+{
+    for (unsigned i = 0; i < dataplane->config.port_count; i++) {
+        const struct slot *slot = &dataplane->slots[dataplane->slot_of[i]];
+
+        if (index >= slot->neighbours.count) {
+            index -= slot->neighbours.count;
+            continue;
+        }
+
+        const struct neighbour *neighbour = slot->neighbours.all[index];
+        uint64_t now = dataplane_now();
+        *status = (struct neighbour_status){
+            .port = slot->config->name,
+            .chassis_id = neighbour->texts[NEIGHBOUR_CHASSIS_ID],
+            .port_id = neighbour->texts[NEIGHBOUR_PORT_ID],
+            .port_description = neighbour->texts[NEIGHBOUR_PORT_DESCRIPTION],
+            .system_name = neighbour->texts[NEIGHBOUR_SYSTEM_NAME],
+            .system_description = neighbour->texts[NEIGHBOUR_SYSTEM_DESCRIPTION],
+            .address = neighbour->texts[NEIGHBOUR_ADDRESS],
+            .expires_s = neighbour->expiry > now ? (unsigned)((neighbour->expiry - now) / SECOND) : 0,
+        };
+        return true;
+    }
+    return false;
 }

@@ -12,7 +12,7 @@ enum {
 static void send_burst(struct outlet *outlet, const struct peer *to, const struct outgoing *burst,
                        unsigned count)
 {
-    queue_send(&container_of(outlet, struct worker, outlet)->queues[to->port], to, burst, count);
+    forward_burst(container_of(outlet, struct worker, outlet), to, burst, count);
 }
 
 static bool post_mail(void *context, const struct mail *mail)
@@ -29,8 +29,8 @@ static unsigned relay(struct queue_set *set, const struct port *port, struct rte
     struct worker *worker = container_of(set, struct worker, set);
     unsigned passed = 0;
 
-    while (passed < count && worker_pass(worker, port_home(port),
-                                         (struct parcel){frames[passed], port->index, PARCEL_TRANSMIT}))
+    while (passed < count &&
+           worker_pass(worker, port->home, (struct parcel){frames[passed], port->index, PARCEL_TRANSMIT}))
         passed++;
     return passed;
 }
@@ -38,11 +38,14 @@ static unsigned relay(struct queue_set *set, const struct port *port, struct rte
 static struct rte_ring *create_ring(const struct worker *worker, const char *role, unsigned number,
                                     size_t element_size, unsigned count)
 {
+    int node = worker->dataplane->config.worker_nodes[worker->index];
+    unsigned flags = RING_F_SP_ENQ | RING_F_SC_DEQ;
     char name[RTE_RING_NAMESIZE];
 
     snprintf(name, sizeof name, "w%u_%s%u", worker->index, role, number);
-    return rte_ring_create_elem(name, (unsigned)element_size, count, SOCKET_ID_ANY,
-                                RING_F_SP_ENQ | RING_F_SC_DEQ);
+
+    struct rte_ring *near = rte_ring_create_elem(name, (unsigned)element_size, count, node, flags);
+    return near ? near : rte_ring_create_elem(name, (unsigned)element_size, count, SOCKET_ID_ANY, flags);
 }
 
 static bool create_rings(struct worker *worker)
@@ -55,21 +58,23 @@ static bool create_rings(struct worker *worker)
     worker->mail_in = create_ring(worker, "mail_in", 0, sizeof(struct mail), RING_MAIL);
     worker->mail_out = create_ring(worker, "mail_out", 0, sizeof(struct mail), RING_MAIL);
     worker->notices = create_ring(worker, "notices", 0, sizeof(struct notice), RING_NOTICES);
-    worker->sightings = create_ring(worker, "sightings", 0, sizeof(uint64_t), RING_NOTICES);
+    worker->sightings = create_ring(worker, "sightings", 0, sizeof(struct sighting), RING_NOTICES);
     return worker->mail_in && worker->mail_out && worker->notices && worker->sightings;
 }
 
 static void attach_queues(struct worker *worker)
 {
-    struct dataplane *dataplane = worker->dataplane;
+    const struct rules *rules = worker->rules;
 
-    worker->set.worker = worker->index;
-    worker->set.relay = relay;
-    for (unsigned i = 0; i < dataplane->config.port_count; i++) {
-        queue_init(&worker->queues[i], &dataplane->ports[i], &worker->set);
+    worker->generation = rules->generation;
+    worker->caches.expiry = 0;
+    worker->polled_count = 0;
+    for (unsigned i = 0; i < DATAPLANE_PORTS; i++) {
+        queue_attach(&worker->queues[i], rules->ports[i], &rules->of[i]);
         if (worker->queues[i].index != QUEUE_NONE)
             worker->polled[worker->polled_count++] = &worker->queues[i];
     }
+    idle_prepare(worker);
 }
 
 struct worker *worker_create(struct dataplane *dataplane, unsigned index)
@@ -93,8 +98,10 @@ struct worker *worker_create(struct dataplane *dataplane, unsigned index)
         worker_destroy(worker);
         return NULL;
     }
-    attach_queues(worker);
-    idle_prepare(worker);
+    worker->set.worker = index;
+    worker->set.relay = relay;
+    for (unsigned i = 0; i < DATAPLANE_PORTS; i++)
+        worker->queues[i].set = &worker->set;
     return worker;
 }
 
@@ -146,9 +153,20 @@ static void send_for_control(struct worker *worker, struct rte_mbuf *message)
 
     memcpy(&to, frame_data(message), sizeof to);
     memcpy(outgoing.header, datagram, WIRE_HEADER_SIZE);
-    queue_send(&worker->queues[to.port], &to, &outgoing, 1);
+    forward_burst(worker, &to, &outgoing, 1);
     share_release(&worker->set.share);
     rte_pktmbuf_free(message);
+}
+
+/* The port may have gone, or been replaced, since the frame was passed on. */
+static void transmit_for_other(struct queue *queue, struct rte_mbuf *frame)
+{
+    if (likely(queue->port && frame->pkt_len <= queue->port->mtu + ETH_SIZE_MAX)) {
+        queue_push(queue, frame);
+    } else {
+        queue_count_drops(queue, DROP_TX_FAILED, 1);
+        rte_pktmbuf_free(frame);
+    }
 }
 
 static unsigned read_parcels(struct worker *worker, struct rte_ring *ring)
@@ -160,7 +178,7 @@ static unsigned read_parcels(struct worker *worker, struct rte_ring *ring)
         if (parcel->kind == PARCEL_RECEIVED)
             input_handed_over(worker, parcel->frame, parcel->port);
         else if (parcel->kind == PARCEL_TRANSMIT)
-            queue_push(&worker->queues[parcel->port], parcel->frame);
+            transmit_for_other(&worker->queues[parcel->port], parcel->frame);
         else
             send_for_control(worker, parcel->frame);
     }
@@ -218,13 +236,15 @@ static uint64_t give_output(struct worker *worker)
 /* Returns whether anything arrived. */
 static bool work(struct worker *worker, uint64_t *deadline)
 {
+    worker->rules = atomic_load_explicit(&worker->dataplane->rules, memory_order_acquire);
+    if (unlikely(worker->rules->generation != worker->generation))
+        attach_queues(worker);
     worker->now = dataplane_now();
 
     bool busy = take_input(worker);
     if (busy) /* input can take long enough to distort the round trips that the host measures */
         worker->now = dataplane_now();
     *deadline = give_output(worker);
-    fdb_quiescent(&worker->dataplane->bridge.fdb, worker->index);
     return busy;
 }
 
@@ -240,7 +260,7 @@ int worker_run(void *argument)
     const struct dataplane *dataplane = worker->dataplane;
     uint64_t idle_since = 0, deadline;
 
-    fdb_online(&dataplane->bridge.fdb, worker->index);
+    rte_rcu_qsbr_thread_online(dataplane->readers, worker->index);
     while (!atomic_load_explicit(&dataplane->stopping, memory_order_relaxed)) {
         if (work(worker, &deadline))
             idle_since = worker->now;
@@ -248,7 +268,9 @@ int worker_run(void *argument)
             idle_wait(worker, idle_since, deadline);
         else
             rte_pause();
+        rte_rcu_qsbr_quiescent(dataplane->readers, worker->index);
     }
-    fdb_offline(&dataplane->bridge.fdb, worker->index);
+    work(worker, &deadline); /* for the control thread's last frames */
+    rte_rcu_qsbr_thread_offline(dataplane->readers, worker->index);
     return 0;
 }

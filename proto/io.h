@@ -19,6 +19,7 @@ struct peer {
     uint16_t local_udp_port; /* our source port; a client's socket ignores it */
     uint16_t port;           /* index of the switch port that reaches it */
     uint8_t mac[6];          /* next hop */
+    uint16_t vlan;           /* that its frames are tagged with, or 0 */
 };
 
 /* One UDP payload whose checksum was found good. Valid only during the call that is given it. */

@@ -8,10 +8,9 @@ static uint64_t only(unsigned port)
     return UINT64_C(1) << port;
 }
 
-void bridge_init(struct bridge *bridge, const struct dataplane_config *config, uint64_t members)
+void bridge_init(struct bridge *bridge, const struct dataplane_config *config)
 {
     bridge->config = config;
-    bridge->members = members;
     bridge->uplinks = 0;
     bridge->links_up = UINT64_MAX;
     bridge->usable_parents = UINT_MAX;
@@ -60,29 +59,37 @@ static uint64_t distrusted_uplinks(const struct bridge *bridge)
 }
 
 /* A switch whose place is not known is sought up every uplink. */
-static uint64_t ports_to_switch(const struct bridge *bridge, uint64_t mac)
+static uint64_t ports_to_switch(const struct bridge *bridge, unsigned vlan, uint64_t mac)
 {
     const struct parent_config *parent = bridge_parent(bridge, (uint32_t)mac);
 
     if (parent)
         return only(parent->port);
 
-    unsigned known = fdb_find(&bridge->fdb, mac);
+    unsigned known = fdb_find(&bridge->fdb, station_of(vlan, mac));
     return known < FDB_UPLINKS && !(distrusted_uplinks(bridge) & only(known)) ? only(known) : UINT64_MAX;
 }
 
-uint64_t bridge_route(const struct bridge *bridge, unsigned arrival, uint64_t source, uint64_t destination)
+struct route bridge_route(const struct bridge *bridge, const struct transit *transit)
 {
-    uint64_t allowed = bridge->members & atomic_load_explicit(&bridge->links_up, memory_order_relaxed) &
-                       ~(bridge_is_uplink(bridge, arrival) ? bridge->uplinks : only(arrival));
+    uint64_t destination = transit->destination;
+    uint64_t allowed =
+        transit->open & atomic_load_explicit(&bridge->links_up, memory_order_relaxed) &
+        ~(bridge_is_uplink(bridge, transit->arrival) ? bridge->uplinks : only(transit->arrival));
 
-    if (mac_is_switch(destination))
-        return allowed & ports_to_switch(bridge, destination);
+    if (mac_is_switch(destination)) {
+        uint64_t ports = ports_to_switch(bridge, transit->vlan, destination);
 
-    unsigned known = mac_is_group(destination) ? FDB_UNKNOWN : fdb_find(&bridge->fdb, destination);
+        return (struct route){allowed & ports, ports == UINT64_MAX};
+    }
+
+    unsigned known = mac_is_group(destination)
+                         ? FDB_UNKNOWN
+                         : fdb_find(&bridge->fdb, station_of(transit->vlan, destination));
     if (known < FDB_UPLINKS)
-        return allowed & only(known);
+        return (struct route){allowed & only(known), false};
 
-    uint64_t uplink = choose_uplink(bridge, allowed, source + destination);
-    return known == FDB_UPLINKS ? uplink : uplink | (allowed & ~bridge->uplinks);
+    uint64_t uplink = choose_uplink(bridge, allowed, transit->source + destination);
+    return known == FDB_UPLINKS ? (struct route){uplink, false}
+                                : (struct route){uplink | (allowed & ~bridge->uplinks), true};
 }

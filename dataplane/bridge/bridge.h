@@ -9,14 +9,13 @@
 struct bridge {
     struct fdb fdb;
     const struct dataplane_config *config;
-    uint64_t members; /* the ports that bridge */
     uint64_t uplinks;
-    _Atomic uint64_t links_up;
+    _Atomic uint64_t links_up, blocked;
     atomic_uint usable_parents;
 };
 
 /* Leaves the database alone. */
-void bridge_init(struct bridge *bridge, const struct dataplane_config *config, uint64_t members);
+void bridge_init(struct bridge *bridge, const struct dataplane_config *config);
 
 static inline bool bridge_is_uplink(const struct bridge *bridge, unsigned port)
 {
@@ -33,6 +32,18 @@ static inline unsigned bridge_logical_port(const struct bridge *bridge, unsigned
 /* The parent that has this address, or NULL. */
 const struct parent_config *bridge_parent(const struct bridge *bridge, uint32_t ip);
 
-uint64_t bridge_route(const struct bridge *bridge, unsigned arrival, uint64_t source, uint64_t destination);
+/* A frame on its way through. */
+struct transit {
+    uint64_t open; /* the ports that bridge its VLAN and are not blocked */
+    unsigned arrival, vlan;
+    uint64_t source, destination;
+};
+
+struct route {
+    uint64_t ports;
+    bool flooded; /* otherwise there is one port at most */
+};
+
+struct route bridge_route(const struct bridge *bridge, const struct transit *transit);
 
 #endif

@@ -5,7 +5,6 @@
 #include "dataplane/error.h"
 #include "dataplane/port/drivers.h"
 #include "dataplane/port/ethdev.h"
-#include "dataplane/port/interface.h"
 #include "dataplane/port/packet.h"
 #include "dataplane/port/sockets.h"
 
@@ -20,7 +19,6 @@ enum {
 
 struct af_packet_port {
     struct ethdev ethdev;
-    struct interface interface;
     int driver_fd; /* the driver's own, or -1 */
     int side_fd;
     bool side_in_use; /* since it was last seen empty */
@@ -54,7 +52,7 @@ static bool start_driver(struct port *port, struct dataplane_error *error)
      */
     unsigned block = slot * BLOCK_SLOTS;
     snprintf(arguments, sizeof arguments, "iface=%s,qdisc_bypass=0,blocksz=%u,framesz=%u,framecnt=%u",
-             port->config->device, block, slot, RING_BYTES / block * BLOCK_SLOTS);
+             port->config.device, block, slot, RING_BYTES / block * BLOCK_SLOTS);
     return ethdev_create(port, "net_af_packet", arguments, error) && ethdev_start(port, &options, error);
 }
 
@@ -62,11 +60,11 @@ static bool af_packet_open(struct port *port, struct dataplane_error *error)
 {
     struct af_packet_port *self = port->state;
 
-    if (!interface_claim(&self->interface, port->config->device, port->mtu, error) ||
+    if (!interface_claim(&port->interface, port->config.device, port->mtu, error) ||
         !start_driver(port, error))
         return false;
-    self->ethdev.hides_offloads = interface_is_veth(port->config->device);
-    self->driver_fd = find_driver_socket(self->interface.index);
+    self->ethdev.hides_offloads = interface_is_veth(port->config.device);
+    self->driver_fd = find_driver_socket(port->interface.index);
     if (self->driver_fd >= 0) {
         socket_set(self->driver_fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1);
         socket_grow(self->driver_fd, SO_SNDBUF);
@@ -74,8 +72,8 @@ static bool af_packet_open(struct port *port, struct dataplane_error *error)
     /* The socket that binds last hears first, so a copy is there before its stump. */
     self->side_fd = packet_socket();
     if (self->side_fd < 0 ||
-        !packet_listen(self->side_fd, self->interface.index, port->mtu + ETH_SIZE_MAX + 1, UINT32_MAX))
-        return error_set(error, "cannot attach to \"%s\" by AF_PACKET: %s", port->config->device,
+        !packet_listen(self->side_fd, port->interface.index, port->mtu + ETH_SIZE_MAX + 1, UINT32_MAX))
+        return error_set(error, "cannot attach to \"%s\" by AF_PACKET: %s", port->config.device,
                          strerror(errno));
     socket_grow(self->side_fd, SO_RCVBUF);
     return true;
@@ -87,12 +85,6 @@ static void af_packet_close(struct port *port)
 
     socket_close(self->side_fd);
     ethdev_close(port);
-    interface_restore(&self->interface);
-}
-
-static bool af_packet_link_up(struct port *port)
-{
-    return interface_link_up(port->config->device);
 }
 
 static uint64_t af_packet_missed(struct port *port)
@@ -110,6 +102,13 @@ static int af_packet_descriptors(const struct port *port, unsigned queue, int fd
     (void)queue;
     fds[0] = self->driver_fd;
     return self->driver_fd < 0 ? -1 : 1;
+}
+
+static size_t af_packet_backlog(struct queue *queue)
+{
+    const struct af_packet_port *self = queue->port->state;
+
+    return socket_backlog(self->driver_fd);
 }
 
 static bool read_copy(struct queue *queue, struct rte_mbuf **frame)
@@ -145,9 +144,10 @@ const struct port_driver DRIVER_AF_PACKET = {
     .state_size = sizeof(struct af_packet_port),
     .open = af_packet_open,
     .close = af_packet_close,
-    .link_up = af_packet_link_up,
+    .link_up = port_interface_up,
     .missed = af_packet_missed,
     .descriptors = af_packet_descriptors,
+    .backlog = af_packet_backlog,
     .receive = af_packet_receive,
     .transmit = ethdev_transmit,
     .send = ethdev_send,

@@ -4,10 +4,6 @@
 
 #include "dataplane/port/port.h"
 
-enum {
-    PORT_DEFAULT_MTU = 1500
-};
-
 #define X(identifier, name) extern const struct port_driver DRIVER_##identifier;
 PORT_KINDS(X)
 #undef X

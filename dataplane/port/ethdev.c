@@ -1,6 +1,7 @@
 #include "dataplane/port/ethdev.h"
 
 #include "dataplane/error.h"
+#include "dataplane/port/numa.h"
 #include "dataplane/port/offload.h"
 
 #include <rte_bus_vdev.h>
@@ -45,18 +46,42 @@ static struct rte_eth_conf choose_settings(const struct port *port, const struct
 
 static int set_up_queues(const struct port *port, const struct ethdev_options *options)
 {
-    const struct ethdev *self = port->state;
+    struct ethdev *self = port->state;
+    struct rte_mempool *pool = options->pool ? options->pool : port->pools->of[POOL_FRAMES];
     uint16_t rx = options->rx_descriptors, tx = options->tx_descriptors;
     unsigned node = (unsigned)rte_eth_dev_socket_id(self->id);
     int result = rte_eth_dev_adjust_nb_rx_tx_desc(self->id, &rx, &tx);
 
     for (unsigned queue = 0; queue < port->queues && result == 0; queue++) {
-        result =
-            rte_eth_rx_queue_setup(self->id, (uint16_t)queue, rx, node, NULL, port->pools->of[POOL_FRAMES]);
+        result = rte_eth_rx_queue_setup(self->id, (uint16_t)queue, rx, node, NULL, pool);
         if (result == 0)
             result = rte_eth_tx_queue_setup(self->id, (uint16_t)queue, tx, node, NULL);
     }
+    self->tx_descriptors = tx;
     return result;
+}
+
+/* Every worker has a queue, for its shards and to send by, but only those near the NIC get bridged traffic.
+ */
+static void spread_near(struct port *port, const struct rte_eth_dev_info *info)
+{
+    const struct ethdev *self = port->state;
+    struct rte_eth_rss_reta_entry64 table[2048 / RTE_ETH_RETA_GROUP_SIZE] = {0};
+    unsigned all = (1U << port->queues) - 1;
+
+    if (port->queues == 1)
+        return;
+    port->workers = port->workers & all ? port->workers & all : all;
+    if (port->workers == all)
+        return;
+    for (unsigned i = 0; i < RTE_DIM(table) * RTE_ETH_RETA_GROUP_SIZE; i++) {
+        table[i / RTE_ETH_RETA_GROUP_SIZE].mask = UINT64_MAX;
+        table[i / RTE_ETH_RETA_GROUP_SIZE].reta[i % RTE_ETH_RETA_GROUP_SIZE] =
+            (uint16_t)numa_deal(port->workers, i);
+    }
+    if (info->reta_size > RTE_DIM(table) * RTE_ETH_RETA_GROUP_SIZE ||
+        rte_eth_dev_rss_reta_update(self->id, table, info->reta_size) != 0)
+        port->workers = all;
 }
 
 static void steer(struct port *port)
@@ -65,8 +90,10 @@ static void steer(struct port *port)
     struct ethdev *self = port->state;
 
     self->steering = (struct steering){.calls = &calls, .ethdev = self->id};
-    if (port->queues > 1 && steering_install(&self->steering, port->switch_config, port->steering_reason,
-                                             sizeof port->steering_reason))
+    if (port->queues > 1 && port->queues < port->switch_config->workers)
+        port_set_steering(port, "software", "the device takes fewer queues than there are workers");
+    else if (port->queues > 1 && steering_install(&self->steering, port->switch_config, port->steering_reason,
+                                                  sizeof port->steering_reason))
         port->steering = "rte_flow";
 }
 
@@ -87,8 +114,8 @@ bool ethdev_start(struct port *port, const struct ethdev_options *options, struc
     if (options->mtu > info.max_mtu)
         return error_set(error, "the device takes an MTU of at most %u; give the port a smaller mtu",
                          info.max_mtu);
-    if (port->queues > RTE_MIN(info.max_rx_queues, info.max_tx_queues))
-        port->queues = 1;
+    unsigned most = RTE_MIN(info.max_rx_queues, info.max_tx_queues);
+    port->queues = RTE_MIN(port->queues, most);
 
     struct rte_eth_conf settings = choose_settings(port, options, &info);
     self->takes_chains = settings.txmode.offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
@@ -96,14 +123,25 @@ bool ethdev_start(struct port *port, const struct ethdev_options *options, struc
     self->hides_offloads = strcmp(info.driver_name, "net_virtio") == 0;
 
     result = rte_eth_dev_configure(self->id, (uint16_t)port->queues, (uint16_t)port->queues, &settings);
+    while (result != 0 && port->queues > 1) { /* some devices take only powers of two */
+        port->queues = rte_align32prevpow2(port->queues - 1);
+        settings = choose_settings(port, options, &info);
+        result = rte_eth_dev_configure(self->id, (uint16_t)port->queues, (uint16_t)port->queues, &settings);
+    }
     if (result != 0)
         return refuse(error, "take the MTU and the number of queues", result);
     result = set_up_queues(port, options);
+    if (result == -ENOMEM && port->node != NODE_ANY)
+        return error_set(error,
+                         "no memory for its queues on NUMA node %d, which the NIC is on. Reserve hugepages "
+                         "in /sys/devices/system/node/node%d/hugepages",
+                         port->node, port->node);
     if (result != 0)
         return refuse(error, "set up its queues", result);
     result = rte_eth_dev_start(self->id);
     if (result != 0)
         return refuse(error, "start the device", result);
+    spread_near(port, &info);
     steer(port);
     return true;
 }

@@ -13,7 +13,8 @@ struct ethdev {
     bool finishes_checksums;
     bool hides_offloads; /* frames may arrive with unfinished checksums, and nothing says so */
     unsigned patience;   /* attempts on a full transmit queue */
-    char vdev[32];       /* its name, if it is a virtual device */
+    uint16_t tx_descriptors;
+    char vdev[32]; /* its name, if it is a virtual device */
     struct steering steering;
 };
 
@@ -22,6 +23,7 @@ struct ethdev_options {
     uint16_t rx_descriptors, tx_descriptors;
     bool hardware; /* checksum offloads and RSS are worth using */
     bool rx_interrupts;
+    struct rte_mempool *pool; /* to receive into. NULL: the port's */
 };
 
 /* Makes a virtual device of a driver such as "net_tap". */

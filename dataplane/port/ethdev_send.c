@@ -1,6 +1,7 @@
 /* Turns a burst of datagrams into frames for a DPDK driver. */
 #include "dataplane/port/envelope.h"
 #include "dataplane/port/ethdev.h"
+#include "dataplane/port/tag.h"
 
 enum {
     HEAD_SIZE = ENVELOPE_SIZE + WIRE_HEADER_SIZE
@@ -80,6 +81,17 @@ static unsigned build_with_shares(const struct run *run, struct share *share, co
     return run->count;
 }
 
+static __rte_noinline void tag_run(const struct run *run, unsigned count, uint16_t tag)
+{
+    for (unsigned i = 0; i < count; i++) {
+        struct rte_mbuf *frame = run->frames[i];
+
+        tag_insert(frame_data(frame), tag);
+        rte_pktmbuf_prepend(frame, VLAN_SIZE);
+        frame->l2_len = ETH_SIZE + VLAN_SIZE;
+    }
+}
+
 static void send_run(struct queue *queue, const struct peer *to, const struct outgoing *datagrams,
                      unsigned count)
 {
@@ -104,6 +116,8 @@ static void send_run(struct queue *queue, const struct peer *to, const struct ou
 
     unsigned built =
         shares ? build_with_shares(&run, &queue->set->share, port->pools) : build_with_copies(&run);
+    if (unlikely(queue_tag_for(queue, to)))
+        tag_run(&run, built, queue_tag_for(queue, to));
     queue_push_all(queue, run.frames, built);
     if (built < count) {
         queue_count_drops(queue, DROP_NO_MBUF, count - built);

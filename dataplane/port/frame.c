@@ -20,10 +20,8 @@ struct pool_shape {
 
 static struct pool_shape shape_of(const struct pool_plan *plan, enum pool_kind kind)
 {
-    /* NICs size their buffers in whole KB, and want room for tags and a CRC. */
-    unsigned frame_capacity = RTE_ALIGN_CEIL(plan->mtu + 256, 1024);
     const struct pool_shape shapes[POOL_KIND_COUNT] = {
-        [POOL_FRAMES] = {"frames", frame_capacity, 4096 + 2048 * plan->workers + plan->held, 256},
+        [POOL_FRAMES] = {"frames", frame_capacity(plan->mtu), 4096 + 2048 * plan->workers + plan->held, 256},
         [POOL_HEADERS] = {"headers", 128, 2048 * plan->workers + plan->held, 256},
         [POOL_BATCHES] = {"batches", FRAME_BATCH_MAX, 128 * plan->workers, 8},
     };
@@ -46,7 +44,7 @@ size_t pools_bytes(const struct pool_plan *plan)
 }
 
 /* Not rte_pktmbuf_pool_create(), which can make neither buffers over 64 KB nor ones that straddle pages. */
-static struct rte_mempool *create_pool(const struct pool_shape *shape, bool dma)
+static struct rte_mempool *create_on(const struct pool_shape *shape, bool dma, int socket)
 {
     struct rte_pktmbuf_pool_private layout = {
         .mbuf_data_room_size =
@@ -55,21 +53,39 @@ static struct rte_mempool *create_pool(const struct pool_shape *shape, bool dma)
     };
 
     return rte_mempool_create(shape->name, shape->count, MBUF_OVERHEAD + shape->capacity, shape->cache,
-                              sizeof layout, rte_pktmbuf_pool_init, &layout, rte_pktmbuf_init, NULL,
-                              SOCKET_ID_ANY, dma ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+                              sizeof layout, rte_pktmbuf_pool_init, &layout, rte_pktmbuf_init, NULL, socket,
+                              dma ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+}
+
+/* Far memory is better than none. */
+static struct rte_mempool *create_pool(const struct pool_shape *shape, bool dma, int node)
+{
+    struct rte_mempool *pool = node == NODE_ANY ? NULL : create_on(shape, dma, node);
+
+    return pool ? pool : create_on(shape, dma, SOCKET_ID_ANY);
+}
+
+struct rte_mempool *pool_create_private(const char *name, unsigned count, unsigned capacity, int node)
+{
+    return create_pool(&(struct pool_shape){name, capacity, count, 256}, false, node);
 }
 
 bool pools_create(struct pools *pools, const struct pool_plan *plan, struct dataplane_error *error)
 {
     static const struct rte_mbuf_dynflag flag = {.name = "tributary_offloaded"};
+    char name[RTE_MEMPOOL_NAMESIZE];
 
     if (rte_mbuf_dynflag_register_bitnum(&flag, (unsigned)__builtin_ctzll(FRAME_OFFLOADED)) < 0)
         return error_set(error, "cannot reserve an mbuf flag: %s", rte_strerror(rte_errno));
     for (enum pool_kind kind = 0; kind < POOL_KIND_COUNT; kind++) {
         struct pool_shape shape = shape_of(plan, kind);
 
+        if (plan->number) {
+            snprintf(name, sizeof name, "%s%u", shape.name, plan->number);
+            shape.name = name;
+        }
         pools->capacity[kind] = shape.capacity;
-        pools->of[kind] = create_pool(&shape, plan->dma && kind != POOL_BATCHES);
+        pools->of[kind] = create_pool(&shape, plan->dma && kind != POOL_BATCHES, plan->node);
         if (!pools->of[kind])
             return error_set(
                 error,

@@ -92,6 +92,8 @@ struct pool_plan {
     unsigned mtu;
     unsigned held; /* mbufs that the ports' own queues can hold */
     bool dma;
+    int node;        /* to take the memory from, or NODE_ANY */
+    unsigned number; /* keeps the names of several sets apart */
 };
 
 struct pools {
@@ -99,9 +101,18 @@ struct pools {
     unsigned capacity[POOL_KIND_COUNT]; /* bytes of data in one mbuf */
 };
 
+/* NICs size their buffers in whole KB, and want room for tags and a CRC. */
+static inline unsigned frame_capacity(unsigned mtu)
+{
+    return RTE_ALIGN_CEIL(mtu + 256, 1024);
+}
+
 size_t pools_bytes(const struct pool_plan *plan);
 bool pools_create(struct pools *pools, const struct pool_plan *plan, struct dataplane_error *error);
 bool pools_status(const struct pools *pools, unsigned index, struct mbuf_status *status);
+
+/* For a driver that must not share its mbufs. NULL when memory is short. */
+struct rte_mempool *pool_create_private(const char *name, unsigned count, unsigned capacity, int node);
 
 /* Returns how many mbufs were still in use. */
 unsigned pools_destroy(struct pools *pools);
@@ -117,6 +128,21 @@ static inline struct rte_mbuf *frame_new(const struct pools *pools, size_t lengt
         frame_set_length(frame, length);
     }
     return frame;
+}
+
+/* With all that the switch has noted about it. NULL if the pool is empty. */
+static inline struct rte_mbuf *frame_copy(const struct pools *pools, struct rte_mbuf *frame)
+{
+    struct rte_mbuf *copy = frame_new(pools, frame->pkt_len);
+
+    if (!copy)
+        return NULL;
+    memcpy(frame_data(copy), frame_data(frame), frame->pkt_len);
+    copy->ol_flags = frame->ol_flags;
+    copy->vlan_tci = frame->vlan_tci;
+    if (frame->ol_flags & FRAME_OFFLOADED)
+        *frame_offload(copy) = *frame_offload(frame);
+    return copy;
 }
 
 #endif

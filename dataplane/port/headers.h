@@ -12,6 +12,7 @@ enum {
     ETH_SOURCE = 6,
     ETH_TYPE = 12,
     ETH_SIZE = 14,
+    ETH_FRAME_MIN = 60,
     VLAN_SIZE = 4,
     ETH_SIZE_MAX = ETH_SIZE + 2 * VLAN_SIZE,
 
@@ -20,6 +21,8 @@ enum {
     TYPE_VLAN = 0x8100,
     TYPE_IPV6 = 0x86DD,
     TYPE_QINQ = 0x88A8,
+    TYPE_PROBE = 0x88B6, /* the second of those for local experiments */
+    TYPE_LLDP = 0x88CC,
 
     IP4_TOS = 1,
     IP4_LENGTH = 2,
@@ -61,6 +64,11 @@ enum {
     ENVELOPE_UDP = ETH_SIZE + IP4_SIZE,
     ENVELOPE_SIZE = ENVELOPE_UDP + UDP_SIZE,
 };
+
+#define MAC_BROADCAST UINT64_C(0xFFFFFFFFFFFF)
+#define MAC_LINK_LOCAL UINT64_C(0x0180C2000000) /* the first of 16 */
+#define MAC_LLDP UINT64_C(0x0180C200000E)
+#define MAC_PROBE UINT64_C(0x035400000001)
 
 static inline uint16_t load16(const uint8_t *at)
 {
@@ -109,6 +117,13 @@ static inline bool mac_is_group(uint64_t mac)
 static inline uint64_t mac_of_switch(uint32_t ip)
 {
     return UINT64_C(0x0254) << 32 | ip;
+}
+
+/* The source of LLDP frames and probes. With the switch's own, a neighbour would learn that on a blocked
+ * port. */
+static inline uint64_t mac_of_port(uint32_t ip, unsigned port)
+{
+    return (UINT64_C(0x0600) | port) << 32 | ip;
 }
 
 static inline bool mac_is_switch(uint64_t mac)

@@ -6,11 +6,12 @@
  * instead. */
 #include "dataplane/error.h"
 #include "dataplane/port/drivers.h"
+#include "dataplane/port/ecn.h"
 #include "dataplane/port/envelope.h"
-#include "dataplane/port/interface.h"
 #include "dataplane/port/offload.h"
 #include "dataplane/port/packet.h"
 #include "dataplane/port/sockets.h"
+#include "dataplane/port/tag.h"
 
 #include <errno.h>
 
@@ -27,14 +28,12 @@ struct linux_port {
      * sockets. */
     int senders[SENDERS_MAX];
     unsigned sender_count;
-    struct interface interface;
     uint64_t missed;
 };
 
-static bool open_receivers(struct linux_port *self, unsigned mtu)
+static bool open_receivers(struct linux_port *self, int interface, unsigned mtu)
 {
     unsigned longest = mtu + ETH_SIZE_MAX;
-    int interface = self->interface.index;
 
     if (!packet_ring_open(&self->frames, longest, FRAME_RING_BYTES))
         return false;
@@ -45,7 +44,7 @@ static bool open_receivers(struct linux_port *self, unsigned mtu)
            packet_listen(self->frames.fd, interface, 0, longest);
 }
 
-static bool open_senders(struct linux_port *self)
+static bool open_senders(struct linux_port *self, int interface)
 {
     unsigned room = socket_grow(self->frames.fd, SO_SNDBUF);
 
@@ -56,7 +55,7 @@ static bool open_senders(struct linux_port *self)
         if (fd < 0)
             return false;
         self->senders[self->sender_count++] = fd;
-        if (!packet_attach(fd, self->interface.index))
+        if (!packet_attach(fd, interface))
             return false;
         room += socket_grow(fd, SO_SNDBUF);
     }
@@ -70,10 +69,10 @@ static bool linux_open(struct port *port, struct dataplane_error *error)
     port->shared_transmit = true;
     port->takes_offloads = true;
     port->takes_udp_batches = socket_may_batch();
-    if (!interface_claim(&self->interface, port->config->device, port->mtu, error))
+    if (!interface_claim(&port->interface, port->config.device, port->mtu, error))
         return false;
-    if (!open_receivers(self, port->mtu) || !open_senders(self))
-        return error_set(error, "cannot attach to \"%s\" by AF_PACKET: %s%s", port->config->device,
+    if (!open_receivers(self, port->interface.index, port->mtu) || !open_senders(self, port->interface.index))
+        return error_set(error, "cannot attach to \"%s\" by AF_PACKET: %s%s", port->config.device,
                          strerror(errno), errno == EMFILE ? ". Raise the limit with `ulimit -n`" : "");
     return true;
 }
@@ -86,12 +85,6 @@ static void linux_close(struct port *port)
         socket_close(self->senders[i]);
     packet_ring_close(&self->frames);
     packet_ring_close(&self->batches);
-    interface_restore(&self->interface);
-}
-
-static bool linux_link_up(struct port *port)
-{
-    return interface_link_up(port->config->device);
 }
 
 static uint64_t linux_missed(struct port *port)
@@ -210,50 +203,74 @@ static unsigned linux_transmit(struct queue *queue, struct rte_mbuf **frames, un
     return sent;
 }
 
+/* A later socket is used only while the earlier ones are full. */
+static size_t linux_backlog(struct queue *queue)
+{
+    const struct linux_port *self = queue->port->state;
+    size_t bytes = socket_backlog(self->senders[0]);
+
+    for (unsigned i = 1; bytes && i < self->sender_count; i++)
+        bytes += socket_backlog(self->senders[i]);
+    return bytes;
+}
+
+/* What the datagrams of a burst have in common. */
+struct delivery {
+    const struct port *port;
+    const struct peer *to;
+    uint16_t tag;
+    bool congested;
+};
+
 struct prefix {
-    struct virtio_net_hdr offload;
-    uint8_t envelope[ENVELOPE_SIZE];
+    uint8_t bytes[sizeof(struct virtio_net_hdr) + VLAN_SIZE + ENVELOPE_SIZE];
     struct iovec vectors[2];
 };
 
 /* One frame for `count` datagrams, which lie packed at `bytes`. */
-static struct mmsghdr compose(struct prefix *prefix, const struct port *port, const struct peer *to,
+static struct mmsghdr compose(struct prefix *prefix, const struct delivery *delivery,
                               const struct outgoing *burst, unsigned count, uint8_t *bytes)
 {
-    unsigned size = burst_size(burst, count);
-
-    prefix->offload = (struct virtio_net_hdr){
+    unsigned size = burst_size(burst, count), tag_size = delivery->tag ? VLAN_SIZE : 0;
+    struct virtio_net_hdr offload = {
         .flags = VIRTIO_NET_HDR_F_NEEDS_CSUM,
         .gso_type = count > 1 ? VIRTIO_NET_HDR_GSO_UDP_L4 : VIRTIO_NET_HDR_GSO_NONE,
-        .hdr_len = ENVELOPE_SIZE,
+        .hdr_len = (uint16_t)(ENVELOPE_SIZE + tag_size),
         .gso_size = count > 1 ? (uint16_t)outgoing_size(burst) : 0,
-        .csum_start = ENVELOPE_UDP,
+        .csum_start = (uint16_t)(ENVELOPE_UDP + tag_size),
         .csum_offset = UDP_CHECKSUM,
     };
-    envelope_write(prefix->envelope, port->switch_config->ip, to, size);
-    prefix->vectors[0] = (struct iovec){prefix, sizeof prefix->offload + sizeof prefix->envelope};
+    uint8_t *envelope = prefix->bytes + sizeof offload + tag_size;
+
+    memcpy(prefix->bytes, &offload, sizeof offload);
+    envelope_write(envelope, delivery->port->switch_config->ip, delivery->to, size);
+    if (delivery->congested)
+        ecn_mark(envelope, ENVELOPE_SIZE);
+    if (delivery->tag)
+        tag_insert(envelope, delivery->tag);
+    prefix->vectors[0] = (struct iovec){prefix->bytes, sizeof offload + offload.hdr_len};
     prefix->vectors[1] = (struct iovec){bytes, size};
     return (struct mmsghdr){.msg_hdr = {.msg_iov = prefix->vectors, .msg_iovlen = 2}};
 }
 
-static unsigned send_whole(const struct port *port, const struct peer *to, const struct outgoing *burst,
-                           unsigned count, uint8_t *bytes)
+static unsigned send_whole(const struct delivery *delivery, const struct outgoing *burst, unsigned count,
+                           uint8_t *bytes)
 {
     struct prefix prefix;
-    struct mmsghdr message = compose(&prefix, port, to, burst, count, bytes);
+    struct mmsghdr message = compose(&prefix, delivery, burst, count, bytes);
 
-    return send_messages(port->state, &message, 1) * count;
+    return send_messages(delivery->port->state, &message, 1) * count;
 }
 
-static unsigned send_singly(const struct port *port, const struct peer *to, const struct outgoing *burst,
-                            unsigned count, uint8_t *bytes)
+static unsigned send_singly(const struct delivery *delivery, const struct outgoing *burst, unsigned count,
+                            uint8_t *bytes)
 {
     struct prefix prefixes[LIMIT_BURST];
     struct mmsghdr messages[LIMIT_BURST];
 
     for (size_t i = 0; i < count; i++)
-        messages[i] = compose(&prefixes[i], port, to, &burst[i], 1, bytes + i * outgoing_size(burst));
-    return send_each(port->state, messages, count);
+        messages[i] = compose(&prefixes[i], delivery, &burst[i], 1, bytes + i * outgoing_size(burst));
+    return send_each(delivery->port->state, messages, count);
 }
 
 static void linux_send(struct queue *queue, const struct peer *to, const struct outgoing *burst,
@@ -261,10 +278,13 @@ static void linux_send(struct queue *queue, const struct peer *to, const struct 
 {
     struct port *port = queue->port;
     struct pack *pack = &queue->set->share.pack;
+    const struct delivery delivery = {port, to, queue_tag_for(queue, to), ecn_congested(queue)};
 
+    if (delivery.congested)
+        counter_add(&queue->counters.ecn_marked, count);
     pack_burst(pack, burst, count);
     if (count > 1 && atomic_load_explicit(&port->takes_udp_batches, memory_order_relaxed)) {
-        unsigned sent = send_whole(port, to, burst, count, pack->bytes);
+        unsigned sent = send_whole(&delivery, burst, count, pack->bytes);
 
         if (sent || errno != EINVAL) {
             queue_count_burst(queue, burst, count, sent);
@@ -272,7 +292,7 @@ static void linux_send(struct queue *queue, const struct peer *to, const struct 
         }
         port->takes_udp_batches = false; /* a kernel before 6.2 */
     }
-    queue_count_burst(queue, burst, count, send_singly(port, to, burst, count, pack->bytes));
+    queue_count_burst(queue, burst, count, send_singly(&delivery, burst, count, pack->bytes));
 }
 
 const struct port_driver DRIVER_LINUX = {
@@ -280,9 +300,10 @@ const struct port_driver DRIVER_LINUX = {
     .state_size = sizeof(struct linux_port),
     .open = linux_open,
     .close = linux_close,
-    .link_up = linux_link_up,
+    .link_up = port_interface_up,
     .missed = linux_missed,
     .descriptors = linux_descriptors,
+    .backlog = linux_backlog,
     .receive = linux_receive,
     .transmit = linux_transmit,
     .send = linux_send,

@@ -96,10 +96,10 @@ static bool pcap_open(struct port *port, struct dataplane_error *error)
     const struct ethdev_options options = {.mtu = port->mtu};
     char arguments[128] = "";
 
-    if (!add_file(arguments, sizeof arguments, port->config->input, O_RDONLY, &self->input))
-        return error_set(error, "cannot read \"%s\": %s", port->config->input, strerror(errno));
-    if (!add_file(arguments, sizeof arguments, port->config->output, O_WRONLY | O_CREAT, &self->output))
-        return error_set(error, "cannot write \"%s\": %s", port->config->output, strerror(errno));
+    if (!add_file(arguments, sizeof arguments, port->config.input, O_RDONLY, &self->input))
+        return error_set(error, "cannot read \"%s\": %s", port->config.input, strerror(errno));
+    if (!add_file(arguments, sizeof arguments, port->config.output, O_WRONLY | O_CREAT, &self->output))
+        return error_set(error, "cannot write \"%s\": %s", port->config.output, strerror(errno));
     return ethdev_create(port, "net_pcap", arguments, error) && ethdev_start(port, &options, error);
 }
 

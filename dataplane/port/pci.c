@@ -11,6 +11,7 @@
 enum {
     RX_DESCRIPTORS = 1024,
     TX_DESCRIPTORS = 2048, /* a frame with a shared payload takes two */
+    COMPLETION_GROUP = 128,
     PATIENCE = 4096, /* a worker outruns the wire, and waiting some microseconds beats a retransmission */
 };
 
@@ -55,7 +56,8 @@ static bool pci_check(const struct dataplane_config *config, const struct port_c
                          "%s is bound to %s. Run `dpdk-devbind.py --bind vfio-pci %s`, or use its interface "
                          "in a port of kind linux",
                          name, driver, name);
-    plan->held = config->workers * (RX_DESCRIPTORS + TX_DESCRIPTORS);
+    plan->pools.dma = true;
+    plan->pools.held = config->workers * (RX_DESCRIPTORS + TX_DESCRIPTORS);
     return true;
 }
 
@@ -69,12 +71,12 @@ static bool pci_open(struct port *port, struct dataplane_error *error)
     char name[PCI_PRI_STR_SIZE];
 
     self->attached =
-        canonical_name(port->config->device, name) && rte_eth_dev_get_port_by_name(name, &self->id) == 0;
+        canonical_name(port->config.device, name) && rte_eth_dev_get_port_by_name(name, &self->id) == 0;
     if (!self->attached)
         return error_set(error,
                          "no DPDK driver took %s. Install the NIC's librte-net package, use hugepages, and "
                          "run as a user who may open /dev/vfio",
-                         port->config->device);
+                         port->config.device);
     self->patience = PATIENCE;
     port->queues = port->switch_config->workers;
     if (!ethdev_start(port, &options, error))
@@ -93,6 +95,20 @@ static bool pci_open(struct port *port, struct dataplane_error *error)
     return true;
 }
 
+/* One look at the descriptor that is in use if the threshold is reached, counting full frames. NICs report
+ * completions in groups, so it must not be one of the latest. */
+static size_t pci_backlog(struct queue *queue)
+{
+    const struct ethdev *self = queue->port->state;
+    size_t threshold = queue->rules.ecn_threshold_bytes;
+    size_t depth =
+        RTE_MIN(RTE_MAX(threshold / queue->port->mtu, (size_t)COMPLETION_GROUP), self->tx_descriptors / 2U);
+    int status = rte_eth_tx_descriptor_status(self->id, (uint16_t)queue->index,
+                                              (uint16_t)(self->tx_descriptors - depth));
+
+    return (status < 0 ? queue->overflowed : status == RTE_ETH_TX_DESC_FULL) ? threshold : 0;
+}
+
 const struct port_driver DRIVER_PCI = {
     .check = pci_check,
     .state_size = sizeof(struct ethdev),
@@ -100,6 +116,7 @@ const struct port_driver DRIVER_PCI = {
     .close = ethdev_close,
     .link_up = ethdev_link_up,
     .missed = ethdev_missed,
+    .backlog = pci_backlog,
     .receive = ethdev_receive,
     .transmit = ethdev_transmit,
     .send = ethdev_send,

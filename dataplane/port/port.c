@@ -2,7 +2,9 @@
 
 #include "dataplane/error.h"
 #include "dataplane/port/drivers.h"
+#include "dataplane/port/ecn.h"
 #include "dataplane/port/envelope.h"
+#include "dataplane/port/numa.h"
 #include "dataplane/port/offload.h"
 
 #include <stdlib.h>
@@ -21,35 +23,20 @@ const char *port_kind_name(enum port_kind kind)
     return kinds[kind].name;
 }
 
-static bool check_device_unshared(const struct dataplane_config *config, unsigned index,
-                                  struct dataplane_error *error)
-{
-    const struct port_config *port = &config->ports[index];
-
-    for (const struct port_config *other = config->ports; other < port; other++) {
-        if (port->kind == PORT_UDP && other->kind == PORT_UDP)
-            return error_set(error,
-                             "port \"%s\" already listens on the switch's address; keep one port of kind udp",
-                             other->name);
-        if (port->device[0] && strcmp(port->device, other->device) == 0)
-            return error_set(error, "device \"%s\" already belongs to port \"%s\"", port->device,
-                             other->name);
-    }
-    return true;
-}
-
-bool port_check(const struct dataplane_config *config, unsigned index, struct port_plan *plan,
+bool port_check(const struct dataplane_config *config, const struct port_config *port, struct port_plan *plan,
                 struct dataplane_error *error)
 {
-    const struct port_config *port = &config->ports[index];
+    *plan = (struct port_plan){.pools = {.workers = config->workers,
+                                         .mtu = port->mtu ? port->mtu : PORT_DEFAULT_MTU,
+                                         .node = dataplane_port_node(port)}};
+    if (plan->pools.mtu < LIMIT_MTU_MIN || plan->pools.mtu > LIMIT_MTU_MAX)
+        return error_set(error, "an MTU of %u is outside %d to %d", port->mtu, LIMIT_MTU_MIN, LIMIT_MTU_MAX);
+    return kinds[port->kind].driver->check(config, port, plan, error);
+}
 
-    *plan = (struct port_plan){.mtu = port->mtu ? port->mtu : PORT_DEFAULT_MTU};
-    if (plan->mtu < LIMIT_MTU_MIN || plan->mtu > LIMIT_MTU_MAX)
-        error_set(error, "an MTU of %u is outside %d to %d", plan->mtu, LIMIT_MTU_MIN, LIMIT_MTU_MAX);
-    else if (check_device_unshared(config, index, error) &&
-             kinds[port->kind].driver->check(config, port, plan, error))
-        return true;
-    return error_blame(error, config, index);
+bool port_interface_up(struct port *port)
+{
+    return interface_link_up(port->config.device);
 }
 
 void port_set_steering(struct port *port, const char *steering, const char *reason)
@@ -58,62 +45,74 @@ void port_set_steering(struct port *port, const char *steering, const char *reas
     snprintf(port->steering_reason, sizeof port->steering_reason, "%s", reason);
 }
 
-bool port_open(struct port *port, const struct dataplane_config *config, unsigned index,
-               const struct pools *pools, struct dataplane_error *error)
+struct port *port_open(const struct port *draft, struct dataplane_error *error)
 {
-    struct port_plan plan;
+    const struct dataplane_config *config = draft->switch_config;
+    const struct port_driver *driver = kinds[draft->config.kind].driver;
+    struct port *port = aligned_alloc(_Alignof(struct port), sizeof *port);
+    void *state = calloc(1, driver->state_size);
 
-    if (!port_check(config, index, &plan, error))
-        return false;
-    *port = (struct port){
-        .driver = kinds[config->ports[index].kind].driver,
-        .switch_config = config,
-        .config = &config->ports[index],
-        .pools = pools,
-        .index = index,
-        .mtu = plan.mtu,
-        .queues = 1,
-        .udp_port = config->udp_port,
-        .bridges = true,
-    };
+    if (!port || !state) {
+        free(port);
+        free(state);
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    *port = *draft;
+    port->driver = driver;
+    port->state = state;
+    port->queues = 1;
+    port->udp_port = config->udp_port;
+    port->bridges = true;
+    port->workers = numa_workers(config, port->node);
     if (config->workers == 1)
         port_set_steering(port, "none", "one worker owns every shard");
     else
         port_set_steering(port, "software", "the port has a single queue");
-
-    port->state = calloc(1, port->driver->state_size);
-    if (!port->state)
-        return error_set(error, "out of memory");
-    if (port->driver->open(port, error))
-        return true;
-    port_close(port);
-    return error_blame(error, config, index);
+    if (!driver->open(port, error)) {
+        port_close(port);
+        return NULL;
+    }
+    port->home = numa_deal(port->workers, port->queues > 1 ? 0 : port->index);
+    if (port->queues == 1)
+        port->workers = 1U << port->home;
+    return port;
 }
 
 void port_close(struct port *port)
 {
-    if (!port->state)
+    if (!port)
         return;
     port->driver->close(port);
+    interface_restore(&port->interface);
     free(port->state);
-    port->state = NULL;
+    free(port);
 }
 
-void queue_init(struct queue *queue, struct port *port, struct queue_set *set)
+void queue_attach(struct queue *queue, struct port *port, const struct port_rules *rules)
 {
-    *queue = (struct queue){.port = port, .set = set, .index = QUEUE_NONE};
-    if (port->queues > 1)
-        queue->index = (int)set->worker;
-    else if (port_home(port) == set->worker)
+    queue->port = port;
+    queue->index = QUEUE_NONE;
+    queue->backlog_bytes = 0;
+    if (!port) { /* the VLAN stays, so that its peers can be sought on other ports */
+        queue->rules.engines = false;
+        return;
+    }
+    queue->rules = *rules;
+    if (port->queues > 1 && queue->set->worker < port->queues)
+        queue->index = (int)queue->set->worker;
+    else if (port->home == queue->set->worker)
         queue->index = 0;
 }
 
 static void count_transmit(struct queue *queue, struct traffic sent, uint64_t dropped)
 {
-    counter_add(&queue->tx_packets, sent.packets);
-    counter_add(&queue->tx_bytes, sent.bytes);
+    counter_add(&queue->counters.tx_packets, sent.packets);
+    counter_add(&queue->counters.tx_bytes, sent.bytes);
+    queue->unmeasured_bytes += sent.bytes;
+    queue->overflowed = dropped;
     if (dropped) {
-        counter_add(&queue->tx_dropped, dropped);
+        counter_add(&queue->counters.tx_dropped, dropped);
         queue_count_drops(queue, DROP_TX_FAILED, (unsigned)dropped);
     }
 }
@@ -137,6 +136,9 @@ static struct traffic traffic_of(struct rte_mbuf **frames, unsigned count)
 
 static unsigned transmit(struct queue *queue, unsigned count)
 {
+    if (unlikely(ecn_congested(queue)))
+        ecn_mark_frames(queue, queue->frames, count);
+
     struct traffic all = traffic_of(queue->frames, count);
     unsigned sent = queue->port->driver->transmit(queue, queue->frames, count);
     struct traffic left = traffic_of(queue->frames + sent, count - sent);

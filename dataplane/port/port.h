@@ -3,26 +3,43 @@
 #ifndef DATAPLANE_PORT_PORT_H
 #define DATAPLANE_PORT_PORT_H
 
+#include "dataplane/bridge/meter.h"
 #include "dataplane/drop.h"
 #include "dataplane/port/frame.h"
+#include "dataplane/port/interface.h"
 #include "dataplane/port/share.h"
+#include "dataplane/readers.h"
 #include "proto/counter.h"
 
 enum {
+    PORT_DEFAULT_MTU = 1500,
     QUEUE_BURST = 64, /* frames in one receive or transmit */
     QUEUE_FDS = 2,
     QUEUE_NONE = -1,
 };
 
+/* What is limited to a rate as it arrives. */
+enum port_meter {
+    METER_BROADCAST,
+    METER_MULTICAST,
+    METER_UNKNOWN,
+    METER_PROBES,
+    METER_LLDP,
+    METER_COUNT
+};
+
 struct port {
     const struct port_driver *driver;
     const struct dataplane_config *switch_config;
-    const struct port_config *config;
     const struct pools *pools;
+    struct rte_rcu_qsbr *readers;
     void *state; /* the driver's */
     unsigned index;
     unsigned mtu;
-    unsigned queues;   /* to receive from: one, or one for each worker */
+    int node;
+    unsigned workers;  /* a bit for each that takes its bridged traffic */
+    unsigned home;     /* the one that polls it if it has one queue, and sends for the control thread */
+    unsigned queues;   /* to receive from: one, or one for each of the first so many workers */
     uint16_t udp_port; /* the switch's control port. A port of kind udp chooses it if it is 0 */
     bool bridges;
     bool shared_transmit; /* workers without a queue may transmit too */
@@ -30,6 +47,18 @@ struct port {
     atomic_bool takes_udp_batches;
     const char *steering;
     char steering_reason[160];
+    struct port_config config;  /* as it was when the port opened */
+    struct interface interface; /* for the kinds that attach to one */
+    _Alignas(RTE_CACHE_LINE_SIZE) struct meter meters[METER_COUNT];
+};
+
+/* What a reload can change while the port stays open. */
+struct port_rules {
+    uint16_t vlan;     /* of untagged frames, or 0 */
+    uint16_t own_vlan; /* for the switch's own frames, where nothing else says which */
+    bool engines, lldp;
+    unsigned storm_limit;
+    size_t ecn_threshold_bytes;
 };
 
 /* What all the queues of one worker have in common. */
@@ -43,19 +72,28 @@ struct queue_set {
                       unsigned count);
 };
 
+struct queue_counters {
+    struct counter rx_packets, rx_bytes, tx_packets, tx_bytes, tx_dropped, handoffs, storm_dropped,
+        ecn_marked;
+};
+
 struct queue {
-    struct port *port;
+    struct port *port; /* NULL while its slot has none */
     struct queue_set *set;
     int index; /* among the port's queues, or QUEUE_NONE */
     unsigned waiting;
-    struct counter rx_packets, rx_bytes, tx_packets, tx_bytes, tx_dropped, handoffs;
+    struct port_rules rules;
+    size_t backlog_bytes, unmeasured_bytes; /* in the port when it was last asked, and sent since */
+    bool overflowed;                        /* the last transmit left frames over */
+    struct queue_counters counters;
     struct rte_mbuf *frames[QUEUE_BURST];
 };
 
 /* What a port will take once it is open. */
 struct port_plan {
-    unsigned mtu;
-    unsigned held; /* mbufs */
+    struct pool_plan pools;
+    size_t own_bytes; /* of DPDK's memory, apart from the pools */
+    bool absent;      /* the check failed because its interface does not exist */
 };
 
 struct port_driver {
@@ -71,6 +109,8 @@ struct port_driver {
      */
     int (*descriptors)(const struct port *port, unsigned queue, int fds[QUEUE_FDS]);
 
+    /* Bytes that have been transmitted and have not left yet. NULL: it cannot tell. */
+    size_t (*backlog)(struct queue *queue);
     unsigned (*receive)(struct queue *queue, struct rte_mbuf **frames);
     /* Takes over the frames that it sent, and returns their number. The rest, at the end, stay the caller's.
      */
@@ -79,10 +119,20 @@ struct port_driver {
 };
 
 const char *port_kind_name(enum port_kind kind);
-bool port_check(const struct dataplane_config *config, unsigned index, struct port_plan *plan,
+
+static inline bool port_kind_attaches(enum port_kind kind)
+{
+    return kind == PORT_LINUX || kind == PORT_AF_PACKET || kind == PORT_AF_XDP;
+}
+
+/* The errors of both do not name the port. */
+bool port_check(const struct dataplane_config *config, const struct port_config *port, struct port_plan *plan,
                 struct dataplane_error *error);
-bool port_open(struct port *port, const struct dataplane_config *config, unsigned index,
-               const struct pools *pools, struct dataplane_error *error);
+
+/* Opens a copy of `draft`, which has the configurations, pools, readers, index, MTU and node. */
+struct port *port_open(const struct port *draft, struct dataplane_error *error);
+
+/* Frees it too. Takes NULL. */
 void port_close(struct port *port);
 
 static inline bool port_link_up(struct port *port)
@@ -90,16 +140,16 @@ static inline bool port_link_up(struct port *port)
     return !port->driver->link_up || port->driver->link_up(port);
 }
 
+/* The link_up() and the start of the check() of the kinds that attach to a kernel interface. */
+bool port_interface_up(struct port *port);
+bool interface_check(const struct dataplane_config *config, const struct port_config *port,
+                     struct port_plan *plan, struct dataplane_error *error);
+
 /* For drivers: says how datagrams reach their worker, and why. */
 void port_set_steering(struct port *port, const char *steering, const char *reason);
 
-/* The worker that polls a port's first queue. Ports with a single queue are dealt out in turn. */
-static inline unsigned port_home(const struct port *port)
-{
-    return port->queues > 1 ? 0 : port->index % port->switch_config->workers;
-}
-
-void queue_init(struct queue *queue, struct port *port, struct queue_set *set);
+/* For a queue with nothing waiting. `port` may be NULL. The counters go on. */
+void queue_attach(struct queue *queue, struct port *port, const struct port_rules *rules);
 
 /* Up to QUEUE_BURST frames. */
 static inline unsigned queue_receive(struct queue *queue, struct rte_mbuf **frames)
@@ -112,6 +162,14 @@ static inline void queue_send(struct queue *queue, const struct peer *to, const 
                               unsigned count)
 {
     queue->port->driver->send(queue, to, burst, count);
+}
+
+/* The tag for datagrams to a peer, or 0 if they need none. */
+static inline uint16_t queue_tag_for(const struct queue *queue, const struct peer *to)
+{
+    uint16_t vlan = to->vlan ? to->vlan : queue->rules.own_vlan;
+
+    return vlan == queue->rules.vlan ? 0 : vlan;
 }
 
 /* Takes over one reference to a received frame, and cuts and finishes it if the port cannot. */

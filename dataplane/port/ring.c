@@ -35,7 +35,7 @@ static bool ring_check(const struct dataplane_config *config, const struct port_
 {
     (void)port;
     (void)error;
-    plan->held = config->workers * RING_SIZE;
+    plan->pools.held = config->workers * RING_SIZE;
     return true;
 }
 
@@ -97,12 +97,20 @@ static void ring_close(struct port *port)
     }
 }
 
+static size_t ring_backlog(struct queue *queue)
+{
+    const struct ring_port *self = queue->port->state;
+
+    return (size_t)rte_ring_count(self->rings[RING_FROM_SWITCH][queue->index]) * queue->port->mtu;
+}
+
 const struct port_driver DRIVER_RING = {
     .check = ring_check,
     .state_size = sizeof(struct ring_port),
     .open = ring_open,
     .close = ring_close,
     .missed = ethdev_missed,
+    .backlog = ring_backlog,
     .receive = ethdev_receive,
     .transmit = ethdev_transmit,
     .send = ethdev_send,

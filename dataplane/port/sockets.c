@@ -1,7 +1,9 @@
 #include "dataplane/port/sockets.h"
 
+#include <linux/sockios.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 bool socket_set(int fd, int level, int option, int value)
@@ -26,6 +28,13 @@ unsigned socket_grow(int fd, int option)
         socket_set(fd, SOL_SOCKET, option, bytes);
     getsockopt(fd, SOL_SOCKET, option, &granted, &size);
     return (unsigned)granted;
+}
+
+size_t socket_backlog(int fd)
+{
+    int bytes = 0;
+
+    return ioctl(fd, SIOCOUTQ, &bytes) == 0 ? (size_t)bytes : 0;
 }
 
 bool socket_may_batch(void)

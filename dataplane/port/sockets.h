@@ -18,6 +18,9 @@ bool socket_set(int fd, int level, int option, int value);
  */
 unsigned socket_grow(int fd, int option);
 
+/* What a socket has sent that still waits in a qdisc or a NIC, with the kernel's overhead. Any thread. */
+size_t socket_backlog(int fd);
+
 /* False if $TRIB_OFFLOAD is 0. */
 bool socket_may_batch(void);
 

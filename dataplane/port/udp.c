@@ -60,10 +60,10 @@ static bool udp_check(const struct dataplane_config *config, const struct port_c
             error, "this machine does not have the address %s; set `address` to one that `ip address` lists",
             address);
     if (!port->mtu)
-        plan->mtu = RTE_MAX(mtu, (unsigned)LIMIT_MTU_MIN);
-    if (plan->mtu > mtu && config->ip != INADDR_ANY)
+        plan->pools.mtu = RTE_MAX(mtu, (unsigned)LIMIT_MTU_MIN);
+    if (plan->pools.mtu > mtu && config->ip != INADDR_ANY)
         return error_set(error, "the interface with the address %s has an MTU of %u; raise it to %u", address,
-                         mtu, plan->mtu);
+                         mtu, plan->pools.mtu);
     return true;
 }
 

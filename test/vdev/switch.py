@@ -47,8 +47,12 @@ class Switch:
 
 
 def configuration(folder, ports, settings=""):
-    """`ports` maps each name to the rest of its entry."""
-    entries = ", ".join(f'{{ name = "{name}"; {entry} }}' for name, entry in ports.items())
+    """`ports` maps each name to the rest of its entry. A port sends LLDP and probes only if that says so."""
+
+    def quiet(entry):
+        return "".join(f" {key} = false;" for key in ("lldp", "loop_detection") if key not in entry)
+
+    entries = ", ".join(f'{{ name = "{name}"; {entry}{quiet(entry)} }}' for name, entry in ports.items())
     path = Path(folder, "tribd.conf")
     path.write_text(
         f'address = "{SWITCH_IP}"; mode = "adaptive"; pool = "16M"; control_socket = "{folder}/control";\n'

@@ -107,7 +107,8 @@ static void take_mail(void *context, const struct mail *mail)
 
 void harness_serve(void)
 {
-    const struct dataplane_handlers handlers = {&harness.control, take_datagram, take_mail};
+    const struct dataplane_handlers handlers = {
+        .context = &harness.control, .datagram = take_datagram, .mail = take_mail};
     static uint64_t deadline;
 
     if (poll(&(struct pollfd){.fd = dataplane_fd(harness.dataplane), .events = POLLIN}, 1, 1) > 0 ||
