@@ -169,7 +169,8 @@ TRIB_API trib_status trib_reduce(trib_group *group, const void *input, void *out
                                  trib_type type, trib_op op, int root);
 
 /* `input` holds `count` elements for each rank, or counts[r] for rank r, one block after another. `output`
- * gets this rank's block of the result, and may be `input` or this rank's block of it. */
+ * gets this rank's block of the result, and may be this rank's block of `input`, or `input` itself, whose
+ * rest is then undefined. */
 TRIB_API trib_status trib_reduce_scatter(trib_group *group, const void *input, void *output, size_t count,
                                          trib_type type, trib_op op);
 TRIB_API trib_status trib_reduce_scatterv(trib_group *group, const void *input, void *output,

@@ -1,5 +1,6 @@
 """The trib command, against a switch on loopback."""
 
+import itertools
 import json
 import re
 import signal
@@ -45,12 +46,17 @@ def outcomes(switch, commands):
         return [(process.returncode, *texts) for process, texts in zip(started, said, strict=True)]
 
 
-def allreduce(switch, folder, inputs, options=""):
+def with_inputs(switch, folder, commands, inputs):
+    """`commands` is one for each rank, or one for all. A rank whose input is None has no such file."""
     for rank, data in enumerate(inputs):
-        (folder / str(rank)).write_bytes(data.encode() if isinstance(data, str) else data)
-    return outcomes(
-        switch, [["allreduce", *options.split(), folder / str(rank)] for rank in range(len(inputs))]
-    )
+        if data is not None:
+            (folder / str(rank)).write_bytes(data.encode() if isinstance(data, str) else data)
+    commands = [commands] * len(inputs) if isinstance(commands, str) else commands
+    return outcomes(switch, [[*words.split(), folder / str(rank)] for rank, words in enumerate(commands)])
+
+
+def allreduce(switch, folder, inputs, options=""):
+    return with_inputs(switch, folder, f"allreduce {options}", inputs)
 
 
 @pytest.mark.parametrize(
@@ -68,6 +74,49 @@ def allreduce(switch, folder, inputs, options=""):
 def test_allreduce(switch, tmp_path, options, inputs, result):
     lines = "".join(f"{number}\n" for number in result.split())
     assert allreduce(switch, tmp_path, inputs, options) == [(0, lines, "")] * len(inputs)
+
+
+def test_the_other_verbs_types_and_operators(switch, tmp_path):
+    examples = [  # the command, each rank's input, and what each prints
+        ("broadcast --root 1", [None, "1 2.5", None], ["1 2.5"] * 3),
+        ("broadcast --type u8", ["", None], ["", ""]),
+        ("reduce --root 2 --op prod --type i8", ["2 -3", "4 5", "16 1"], ["", "", "-128 -15"]),
+        ("gather --type u64", ["1", "", "18446744073709551615 3"], ["1 18446744073709551615 3", "", ""]),
+        ("allgather --type f16", ["0.1", "2049 -inf"], ["0.1 2048 -inf"] * 2),
+        ("scatter --root 1", [None, "1 2 3 4"], ["1 2", "3 4"]),
+        ("scatter --counts 1,0,3 --type i16", ["1 2 3 4", None, None], ["1", "", "2 3 4"]),
+        ("reduce-scatter --op avg", ["1 2 3 4", "2 2 5 0"], ["1.5 2", "4 2"]),
+        ("reduce-scatter --counts 0,2 --op bxor --type u16", ["1 6", "3 3"], ["", "2 5"]),
+        ("alltoall", ["1 2 3 4", "5 6"], ["1 2 5", "3 4 6"]),
+        (["alltoall --counts 0,3", "alltoall --counts 1,0"], ["1 2 3", "4"], ["4", "1 2 3"]),
+        ("allreduce --op minloc --type bf16", ["3 1 0", "2 1 nan"], ["2\t1 1\t0 nan\t1"] * 2),
+        ("reduce-scatter --op maxloc --type i64", ["3 1", "2 7"], ["3\t0", "7\t1"]),
+        ("allreduce --op land --type i32", ["7 0"], ["1 0"]),
+        ("allreduce --op avg --type f16", ["60000", "60000"], ["60000"] * 2),
+        ("allreduce --type f32-as-bf16", ["257", "0.1"], ["256"] * 2),
+    ]
+    for number, (commands, inputs, printed) in enumerate(examples):
+        (folder := tmp_path / str(number)).mkdir()
+        expected = [(0, text and text.replace(" ", "\n") + "\n", "") for text in printed]
+        assert with_inputs(switch | {"TRIB_JOB": str(number)}, folder, commands, inputs) == expected, commands
+
+
+def test_ranks_that_cannot_agree_say_why_and_print_nothing(switch, tmp_path):
+    examples = [  # the command, each rank's input, and rank 0's status and message
+        ("scatter", ["1 2 3", None], 1, "3 numbers do not divide evenly among 2 ranks"),
+        ("scatter --counts 1,1", ["1 2 3", None], 1, "adds up to 2, but the input has 3"),
+        ("alltoall --counts 3", ["1 2 3", "1 2 3"], 2, "1 entries, but the group has 2 ranks"),
+        ("broadcast --root 2", ["1", "1"], 2, "--root is 2, but the group has ranks 0 to 1"),
+        ("broadcast", [None, "1"], 1, "cannot open"),
+        (["gather --type i64", "gather"], ["1", "1"], 1, "rank 1 runs gather --type f64"),
+        (["broadcast", "broadcast --root 1"], ["1", "2"], 1, "--root 1"),
+    ]
+    for number, (commands, inputs, status, said) in enumerate(examples):
+        (folder := tmp_path / str(number)).mkdir()
+        first, second = with_inputs(switch | {"TRIB_JOB": str(number)}, folder, commands, inputs)
+        assert first[:2] == (status, ""), commands
+        assert said in first[2]
+        assert (second[0] > 0, second[1]) == (True, "")
 
 
 def test_many_numbers_from_a_pipe(switch):
@@ -133,6 +182,17 @@ def test_perf_json(switch, options):
         )
         assert row["gbps"] == pytest.approx(row["bytes"] * 8 / row["p50_us"] / 1000, rel=0.01)
         assert row["p50_us"] <= row["p99_us"]
+
+
+def test_perf_checks_every_collective(switch):
+    names = re.search(r"\S+\|\S+", run("trib perf --help").stdout)[0].split("|")
+    variations = ["--type u8 --op lxor --root 2", "--in-place --type f32-as-f16 --op avg --root 1"]
+    assert len(names) == 14
+    for name, options in itertools.product(names[1:], variations):
+        words = f"perf {name} --group {name}{len(options)} --sizes 16,20000 --iterations 2 --json {options}"
+        (status, stdout, stderr), *others = outcomes(switch, [words.split()] * 3)
+        assert (status, stderr, others) == (0, "", [(0, "", "")] * 2), words
+        assert [(row["collective"], row["checked"]) for row in json.loads(stdout)] == [(name, True)] * 2
 
 
 def test_perf_table(switch):
@@ -217,7 +277,7 @@ def test_a_silent_switch_is_named():
     ("words", "said"),
     [
         ("", "usage: trib VERB"),
-        ("reduce", 'unknown verb "reduce"'),
+        ("scan", 'unknown verb "scan"'),
         ("--size 1 barrier", "the verb must come before"),
         ("barrier", "no switch is named"),
         ("barrier extra", 'unexpected argument "extra"'),
@@ -227,9 +287,16 @@ def test_a_silent_switch_is_named():
         ("barrier --timeout 0", "--timeout"),
         ("barrier --timeout 0.1", "from 0.5 to 86400 seconds"),
         ("barrier --switch ::1", "IPv6"),
-        ("allreduce --type f16", "one of i32, i64, f32, f64"),
+        ("allreduce --type f8", "one of i32, i64, f32, f64"),
+        ("reduce --op band", "--op band does not take --type f64; use an integer type"),
+        ("perf reduce --op avg --type u8", "use a floating-point type"),
+        ("gather --op sum", 'unknown option "--op"'),
+        ("allgather --root 1", 'unknown option "--root"'),
+        ("scatter --counts 1,,2", "a whole number for each rank"),
+        ("scatter --counts 1,-2", "a whole number for each rank"),
+        ("alltoall --counts 99999999999999999999", "a whole number for each rank"),
         ("allreduce --op \x1b[2J", '"\\x1b[2J" must be one of sum, min, max'),
-        ("perf", "allreduce or barrier"),
+        ("perf", "barrier|broadcast|reduce"),
         ("perf allreduce --sizes 6", "no whole number of f32"),
         ("perf allreduce --sizes 8,", "a list of up to 64 sizes"),
         ("perf allreduce --sizes 99999999999999999999", "a list of up to 64 sizes"),
@@ -246,9 +313,9 @@ def test_wrong_usage(words, said):
 
 def test_manual_has_every_option_and_a_working_example():
     manual = (ROOT / "docs/client.md").read_text()
-    both_pages = manual + (ROOT / "docs/coordination.md").read_text()
-    for verb in re.findall(r"^  (\w+) ", run("trib --help").stdout, re.M):
+    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    for verb in re.findall(r"^  ([\w-]+) ", run("trib --help").stdout, re.M):
         for option in re.findall(r"^  (--[\w-]+)", run(f"trib {verb} --help").stdout, re.M):
-            assert option in both_pages
+            assert option in pages
     command, output = re.search(r"```console\n\$ (.*?)\n(.*?)```", manual, re.S).groups()
     assert run(command, env=NO_FILE).stdout == output

@@ -18,8 +18,9 @@ enum {
 };
 
 #define EACH_ISA(isa) for (enum reduce_isa isa = REDUCE_PORTABLE; (isa) <= reduce_best_isa(); (isa)++)
-#define EACH_VALID_OP(type, op)                      \
-    for (unsigned op = 1; (op) <= PLAIN_OPS; (op)++) \
+/* It declares `op`. */
+#define EACH_VALID_OP(type)                      \
+    for (unsigned op = 1; op <= PLAIN_OPS; op++) \
         if (plain_element_size(type, op))
 
 static unsigned short seed[3] = {1, 2, 3};
@@ -89,7 +90,7 @@ START_TEST(awkward_values_meet_each_other)
     unsigned type = _i;
     char a[PLAIN_AWKWARD * REDUCE_ELEMENT_MAX], b[sizeof(a)];
 
-    EACH_VALID_OP(type, op)
+    EACH_VALID_OP(type)
     {
         size_t size = plain_element_size(type, op), value_size = plain_element_size(type, REDUCE_SUM);
 
@@ -112,7 +113,7 @@ START_TEST(every_length_and_misalignment)
     unsigned type = _i;
     _Alignas(WIDEST_VECTOR) char a[ROOM], b[ROOM], expected[DATAGRAM];
 
-    EACH_VALID_OP(type, op)
+    EACH_VALID_OP(type)
     {
         for (size_t offset = 0; offset < WIDEST_VECTOR; offset += 1 + offset / 4) {
             char *first = a + offset * 3 % WIDEST_VECTOR, *second = b + offset * 5 % WIDEST_VECTOR;
@@ -136,7 +137,7 @@ START_TEST(groups_of_one_to_five_in_any_order_that_is_allowed)
     const char *forwards[] = {in[0], in[1], in[2], in[3], in[4]};
     const char *shuffled[] = {in[2], in[0], in[4], in[3], in[1]};
 
-    EACH_VALID_OP(type, op)
+    EACH_VALID_OP(type)
     {
         const struct reducer *portable = reduce_find(type, op, REDUCE_PORTABLE);
 
@@ -238,7 +239,7 @@ START_TEST(the_callers_environment_changes_nothing)
     char a[DATAGRAM], b[DATAGRAM], expected[DATAGRAM], got[ROOM];
     union reduce_environment saved;
 
-    EACH_VALID_OP(type, op)
+    EACH_VALID_OP(type)
     {
         fill(type, op, a, DATAGRAM);
         fill(type, op, b, DATAGRAM);
