@@ -18,7 +18,7 @@ SYSTEM = (
     "ethtool",
     "dpdk",
 )
-DRIVERS = ("librte-net-e1000-23", "librte-net-virtio23", "librte-net-vmxnet3-23")
+EXTRAS = ("iputils-ping", "librte-net-e1000-23", "librte-net-virtio23", "librte-net-vmxnet3-23")
 VIRTIO = "virtio-net-pci,disable-legacy=on,iommu_platform=on"
 
 # The switch's NICs by PCI address. Each is cabled to a virtio NIC, which the kernel keeps for a host.
@@ -60,7 +60,11 @@ class Guest:
 
     def run(self, script, status=0):
         """Runs a script as root under `bash -euo pipefail`. Asserts its status, unless None."""
-        arguments = {"path": "timeout", "arg": ["180", "bash", "-euo", "pipefail", "-c", script], "capture-output": True}
+        arguments = {
+            "path": "timeout",
+            "arg": ["180", "bash", "-euo", "pipefail", "-c", script],
+            "capture-output": True,
+        }
         pid = self._ask("guest-exec", **arguments)["pid"]
 
         def ended():
@@ -79,7 +83,7 @@ class Guest:
 @contextmanager
 def boot(folder):
     root, disk, agent_path = Root(folder / "root", SYSTEM), folder / "disk", folder / "agent"
-    root.install(["tributary-switch", "tributary-client", "libtrib0"], DRIVERS)
+    root.install(["tributary-switch", "tributary-client", "libtrib0"], EXTRAS)
     root.run("rm /usr/sbin/policy-rc.d -f; : >/etc/fstab")
     run(["mke2fs", "-q", "-t", "ext4", "-d", root.path, disk, "3G"], timeout=SLOW)
     command = [

@@ -29,8 +29,10 @@ def guest(booted):
 
 
 def configure(guest, ports, settings=""):
+    """A port is its kind, its device, and perhaps more settings."""
     listed = ", ".join(
-        f'{{ name = "p{i}"; kind = "{kind}"; device = "{d}"; }}' for i, (kind, d) in enumerate(ports)
+        f'{{ name = "p{index}"; kind = "{kind}"; device = "{device}"; {" ".join(more)} }}'
+        for index, (kind, device, *more) in enumerate(ports)
     )
     text = f'address = "{ADDRESS}"; mode = "adaptive"; pool = "64M"; ports = ({listed}); {settings}'
     guest.run(f"echo {shlex.quote(text)} >{CONF}")
@@ -112,7 +114,10 @@ def test_pci_nics_with_hugepages_and_three_lcores(guest):
 def test_rte_flow_steers_on_multi_queue_tap(guest):
     configure(guest, [("tap", f"tap{index}") for index in range(2)], "workers = [1, 2, 3];")
     guest.run("systemctl start tribd")
-    make_hosts(guest, ["tap0", "tap1"])
+    # The rules hang on the interface's qdisc, which a move to another namespace would remove.
+    for index in range(2):
+        guest.run(f"ip link add link tap{index} name on{index} type macvlan")
+    make_hosts(guest, ["on0", "on1"])
     assert allreduce(guest, 2)["lanes"] == 3
     for port in guest.tribctl("port"):
         assert (port["steering"], port["handoffs"]) == ("rte_flow", 0), port
@@ -131,18 +136,32 @@ def test_kernel_ports_without_udp_gso(guest, kind):
     assert sum(port["handoffs"] for port in guest.tribctl("port")) > 0
 
 
+def test_a_kernel_vlan_on_a_trunk(guest):
+    trunk, access = veths(guest, 2)
+    configure(guest, [("linux", trunk, "trunk = [10];"), ("linux", access, "vlan = 10;")])
+    guest.run("""
+        ip -n h0 address flush far0; ip -n h0 link add link far0 name far0.10 up type vlan id 10
+        ip -n h0 address add 10.77.0.1/16 dev far0.10
+        for r in 0 1; do ip netns exec h$r ethtool -K far$r tx-udp-segmentation off; done
+        systemctl start tribd; ip netns exec h0 ping -c 1 -w 60 10.77.0.2
+    """)
+    allreduce(guest, 2)
+    assert {row["vlan"] for row in guest.tribctl("fdb") if row["port"] == "p0"} == {10}
+
+
 def test_the_unit_reloads_and_restarts_the_switch(guest):
     def main_pid():
         return int(guest.run("systemctl show -P MainPID tribd").stdout)
 
     ports = [("linux", name) for name in veths(guest, 2)]
-    take = f"TRIB_SWITCH={ADDRESS} TRIB_TIMEOUT=120 ip netns exec h0 trib seq next n"
-    configure(guest, ports[1:], 'state_directory = "/var/lib/tributary";')
+    take = f"TRIB_SWITCH={ADDRESS} TRIB_TIMEOUT=120 ip netns exec h1 trib seq next n"
+    state = 'state_directory = "/var/lib/tributary";'
+    configure(guest, ports[:1], state)
     guest.run("systemctl start tribd")
     pid = main_pid()
-    configure(guest, ports[1:], 'state_directory = "/var/lib/tributary"; ageng = 5;')
+    configure(guest, ports, f"{state} ageng = 5;")
     guest.run("systemctl reload tribd", status=1)
-    configure(guest, ports[::-1], 'state_directory = "/var/lib/tributary";')
+    configure(guest, ports, state)
     guest.run("systemctl reload tribd")
     assert guest.run(take).stdout == "1\n"
     assert main_pid() == pid
