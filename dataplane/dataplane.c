@@ -28,7 +28,7 @@ static bool open_ports(struct dataplane *dataplane, struct dataplane_error *erro
         slot_renew(dataplane, i, config->ports[i].name);
         dataplane->slot_of[i] = (uint8_t)i;
         slot->config = &config->ports[i];
-        slot->port = slot_open(dataplane, i, slot->config, &absent, error);
+        slot->port = slot_open_port(dataplane, i, slot->config, &absent, error);
         if (!slot->port && !(absent && slot->config->optional))
             return error_blame(error, config, i);
         if (slot->port && slot->config->kind == PORT_UDP) {

@@ -162,10 +162,10 @@ static bool open_port(struct change *change, unsigned index, struct dataplane_er
     bool absent;
 
     for (uint64_t slots = in_the_way(change, index); slots; slots &= slots - 1) {
-        slot_close(change->dataplane, (unsigned)__builtin_ctzll(slots));
+        slot_close_port(change->dataplane, (unsigned)__builtin_ctzll(slots));
         change->closed |= slots & -slots;
     }
-    change->opened[index] = slot_open(change->dataplane, change->slots[index], port, &absent, error);
+    change->opened[index] = slot_open_port(change->dataplane, change->slots[index], port, &absent, error);
     return change->opened[index] || (absent && port->optional);
 }
 
@@ -244,7 +244,7 @@ static void commit(const struct change *change)
 
     for (unsigned i = 0; i < DATAPLANE_PORTS; i++) {
         if (dataplane->slots[i].config && !(change->taken & port_bit(i))) {
-            slot_close(dataplane, i);
+            slot_close_port(dataplane, i);
             dataplane->slots[i].config = NULL;
         }
     }

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
-struct port *slot_open(struct dataplane *dataplane, unsigned slot, const struct port_config *config,
-                       bool *absent, struct dataplane_error *error)
+struct port *slot_open_port(struct dataplane *dataplane, unsigned slot, const struct port_config *config,
+                            bool *absent, struct dataplane_error *error)
 {
     struct port_plan plan;
     bool good = port_check(&dataplane->config, config, &plan, error);
@@ -23,7 +23,7 @@ struct port *slot_open(struct dataplane *dataplane, unsigned slot, const struct 
                      error);
 }
 
-void slot_close(struct dataplane *dataplane, unsigned slot)
+void slot_close_port(struct dataplane *dataplane, unsigned slot)
 {
     struct slot *self = &dataplane->slots[slot];
     struct port *port = self->port;

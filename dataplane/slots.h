@@ -65,11 +65,11 @@ static inline uint64_t static_station(const struct dataplane_config *config,
 
 /* Opens a port for a slot, which is left alone. The error does not name the port. NULL with `absent` set
  * means that its interface does not exist. */
-struct port *slot_open(struct dataplane *dataplane, unsigned slot, const struct port_config *config,
-                       bool *absent, struct dataplane_error *error);
+struct port *slot_open_port(struct dataplane *dataplane, unsigned slot, const struct port_config *config,
+                            bool *absent, struct dataplane_error *error);
 
 /* Takes a slot's port from the workers, and closes it. */
-void slot_close(struct dataplane *dataplane, unsigned slot);
+void slot_close_port(struct dataplane *dataplane, unsigned slot);
 
 /* Gives a slot that no worker uses to a new port, and starts its counters from zero. */
 void slot_renew(struct dataplane *dataplane, unsigned slot, const char *name);

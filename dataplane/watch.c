@@ -59,7 +59,7 @@ void watch_reopen(struct dataplane *dataplane, unsigned slot, uint64_t now)
     struct dataplane_error error;
     bool absent;
 
-    self->port = slot_open(dataplane, slot, self->config, &absent, &error);
+    self->port = slot_open_port(dataplane, slot, self->config, &absent, &error);
     if (self->port) {
         slots_publish(dataplane);
         watch_link(dataplane, slot, port_link_up(self->port), now);
@@ -136,7 +136,7 @@ static void tend_port(struct dataplane *dataplane, unsigned slot, uint64_t now)
     struct slot *self = &dataplane->slots[slot];
 
     if (self->port && interface_is_gone(&self->port->interface))
-        slot_close(dataplane, slot);
+        slot_close_port(dataplane, slot);
     if (!self->port && now >= self->next_open)
         watch_reopen(dataplane, slot, now);
     watch_link(dataplane, slot, self->port && port_link_up(self->port), now);
