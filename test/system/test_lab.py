@@ -175,7 +175,8 @@ def test_hosts_keep_their_offloads_where_the_kernel_allows():
 def test_mpirun_starts_ranks_on_the_hosts():
     where = "sh -c 'echo $OMPI_COMM_WORLD_RANK $(hostname) ${TRIB_RANK-unset}'"
     assert lines(f"trib-lab mpirun --plain -- {where}") == ["0 h0 unset", "1 h1 unset", "2 h2 unset"]
-    assert "no Tributary MPI library" in run("trib-lab mpirun --hosts 1-2 -- true").stderr
+    assert run("trib-lab mpirun --hosts 1 -- printenv LD_PRELOAD").stdout.endswith("/libtrib-mpi.so\n")
+    assert lines("trib-lab mpirun --plain --mpi mpich --hosts 1-2 -- hostname") == ["h1", "h2"]
 
 
 def test_pin_keeps_hosts_off_the_last_cpu():

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
@@ -10,31 +9,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
-from . import kernel, network, options, state, switches
-from .common import LAB_DIR, LabError, UsageError, say
+from . import kernel, mpi, network, options, state, switches
+from .common import LabError, UsageError
 from .each import Job
 from .state import Lab
 from .topology import Host, Switch
-
-# Defaults only: the caller's OMPI_MCA_ variables win.
-MPI_SETTINGS = {
-    "pml": "ob1",
-    "btl": "tcp,self",
-    "btl_tcp_if_include": "eth0",
-    "oob_tcp_if_include": "eth0",
-    "mpi_yield_when_idle": "1",
-    "plm": "rsh",
-    "plm_rsh_agent": str(LAB_DIR / "remote-shell"),
-    "plm_rsh_no_tree_spawn": "1",
-    "hwloc_base_binding_policy": "none",
-    "rtc_hwloc_vmhole": "none",
-}
-REMOTE_SHELL = """#!/bin/sh
-host=$1
-shift
-export OMPI_MCA_orte_tmpdir_base="$TRIB_LAB/mpi-$host"
-exec trib-lab on "$host" -- env -u TRIB_JOB -u TRIB_RANK -u TRIB_SIZE sh -c "$*"
-"""
 
 
 def _exec(command: list[str]) -> NoReturn:
@@ -105,28 +84,15 @@ def _on(lab: Lab, arguments: Namespace) -> int:
 
 def _mpirun_arguments(parser: ArgumentParser) -> None:
     _placement_arguments(parser)
-    parser.add_argument("--plain", action="store_true", help="ask for the host's MPI alone")
+    parser.add_argument("--plain", action="store_true", help="do not preload libtrib-mpi.so")
+    parser.add_argument("--mpi", choices=mpi.FLAVOURS, default="openmpi", help="what CMD uses (openmpi)")
 
 
 def _mpirun(lab: Lab, arguments: Namespace) -> int:
-    hosts = _chosen_hosts(lab, arguments.hosts)
-    if not shutil.which("mpirun"):
-        raise LabError("mpirun is not installed: install the package openmpi-bin")
-    if not arguments.plain:
-        say("there is no Tributary MPI library to preload, so this runs the host's MPI, as --plain does")
-    agent = LAB_DIR / f"remote-shell.{os.getpid()}"
-    agent.write_text(REMOTE_SHELL)
-    agent.chmod(0o755)
-    agent.replace(MPI_SETTINGS["plm_rsh_agent"])
-    # Session folders are named by pid, which labs have in common.
-    for name, value in {**MPI_SETTINGS, "orte_tmpdir_base": str(LAB_DIR)}.items():
-        os.environ.setdefault(f"OMPI_MCA_{name}", value)
-    for name in ("TRIB_JOB", "TRIB_RANK", "TRIB_SIZE"):
-        os.environ.pop(name, None)
-    kernel.become(hosts[0].name)
-    slots = ",".join(f"{host.name}:{arguments.ranks_per_host}" for host in hosts)
-    ranks = str(len(hosts) * arguments.ranks_per_host)
-    _exec(["mpirun", "--allow-run-as-root", "--host", slots, "-np", ranks, *arguments.command])
+    hosts = [host.name for host in _chosen_hosts(lab, arguments.hosts)]
+    launcher = mpi.prepare(arguments.mpi, hosts, arguments.ranks_per_host, arguments.plain)
+    kernel.become(hosts[0])
+    _exec([*launcher, *arguments.command])
 
 
 def _switch_argument(parser: ArgumentParser) -> None:
@@ -202,7 +168,7 @@ class Verb:
 VERBS = {
     "each": Verb("run CMD on all hosts at once, as a fresh job", _each_arguments, _each, True),
     "on": Verb("run CMD on one host, as that rank of the lab's own job", _on_arguments, _on, True),
-    "mpirun": Verb("run CMD on all hosts under the host's Open MPI", _mpirun_arguments, _mpirun, True),
+    "mpirun": Verb("run CMD on all hosts under MPI, with libtrib-mpi.so", _mpirun_arguments, _mpirun, True),
     "kill": Verb("send a switch SIGKILL and wait until it is gone", _switch_argument, _supervise),
     "start": Verb("start a switch again and wait until it is ready", _switch_argument, _supervise),
     "restart": Verb("kill a switch and start it again at once", _switch_argument, _supervise),
