@@ -10,5 +10,6 @@ if get_option('tests')
         subdir('vdev')
         subdir('system')
         subdir('bench')
+        subdir('mpi')
     endif
 endif
