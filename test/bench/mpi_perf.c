@@ -1,10 +1,18 @@
-/* mpi-perf: the loop, options and output of `trib perf`, on the host's MPI library. */
+/* mpi-perf: the loop, options and output of `trib perf`, on the host's MPI library.
+ *
+ * `mpi-perf --serve FOLDER` makes one measurement for each line of options in FOLDER/RANK. Those are pipes,
+ * so that jobs can take turns without starting again, and one that waits for its turn uses no CPU. */
 #include "client/cli/message.h"
 #include "client/cli/options.h"
 #include "client/cli/sweep.h"
 
 #include <limits.h>
 #include <mpi.h>
+#include <string.h>
+
+enum {
+    MAX_WORDS = 32
+};
 
 /* MPI_DATATYPE_NULL for what MPI does not have. */
 static MPI_Datatype type_of(trib_type type, trib_op op)
@@ -24,10 +32,10 @@ static MPI_Datatype type_of(trib_type type, trib_op op)
     return type < COUNT(values) && op != TRIB_AVG && table[type] ? table[type] : MPI_DATATYPE_NULL;
 }
 
-/* The arguments of the forms with a size for each rank. */
-struct lists {
+struct context {
+    const struct measure_plan *plan;
     int ranks;
-    int *counts, *offsets;
+    int *counts, *offsets; /* for the forms with a size for each rank */
 };
 
 static int dispatch(const struct measure_call *call, const int *counts, const int *offsets)
@@ -78,18 +86,34 @@ static int dispatch(const struct measure_call *call, const int *counts, const in
 /* MPI's default handler ends the job on any error, so the calls have no failure to pass on. */
 static bool run_call(void *context, const struct measure_call *call)
 {
-    const struct lists *lists = context;
-    int listed = collective_traits(call->collective) & TRAIT_VARIES ? lists->ranks : 0;
+    const struct context *own = context;
+    int listed = collective_traits(call->collective) & TRAIT_VARIES ? own->ranks : 0;
 
+    /* What the loop does between calls stays on the host's MPI, so that a preloaded library changes only what
+     * is timed. */
+    if (call->collective == COLLECTIVE_BARRIER && own->plan->collective != COLLECTIVE_BARRIER)
+        return PMPI_Barrier(MPI_COMM_WORLD) == MPI_SUCCESS;
+    if (call->collective == COLLECTIVE_ALLREDUCE && call->type != own->plan->type)
+        return PMPI_Allreduce(MPI_IN_PLACE, call->output, (int)call->count, type_of(call->type, call->op),
+                              call->op == TRIB_SUM ? MPI_SUM : MPI_MAX, MPI_COMM_WORLD) == MPI_SUCCESS;
     if (call->count > (size_t)INT_MAX / (listed ? listed : 1)) {
         message(EXIT_FAILED, "MPI takes %d elements at most; try a smaller size", INT_MAX);
         return false;
     }
     for (int rank = 0; rank < listed; rank++) {
-        lists->counts[rank] = (int)call->count;
-        lists->offsets[rank] = rank * (int)call->count;
+        own->counts[rank] = (int)call->count;
+        own->offsets[rank] = rank * (int)call->count;
     }
-    return dispatch(call, lists->counts, lists->offsets) == MPI_SUCCESS;
+    return dispatch(call, own->counts, own->offsets) == MPI_SUCCESS;
+}
+
+static void start_mpi(void)
+{
+    int started;
+
+    MPI_Initialized(&started);
+    if (!started)
+        MPI_Init(NULL, NULL);
 }
 
 static int run(const struct options *options)
@@ -99,19 +123,40 @@ static int run(const struct options *options)
     if (type_of(options->plan.type, options->plan.op) == MPI_DATATYPE_NULL)
         return message(EXIT_USAGE, "MPI has no %s of %s", trib_op_name(options->plan.op),
                        trib_type_name(options->plan.type));
-    MPI_Init(NULL, NULL);
+    start_mpi();
     MPI_Comm_rank(MPI_COMM_WORLD, &peer.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &peer.size);
 
     int counts[peer.size], offsets[peer.size];
-    peer.context = &(struct lists){peer.size, counts, offsets};
+    peer.context = &(struct context){&options->plan, peer.size, counts, offsets};
 
     int status = sweep_run(&peer, &options->plan);
-    if (status != EXIT_DONE) {
-        fflush(stdout);
+    fflush(stdout);
+    if (status != EXIT_DONE)
         MPI_Abort(MPI_COMM_WORLD, status);
+    return status;
+}
+
+static int serve(const struct verb *verb, const char *folder)
+{
+    char line[PATH_MAX];
+    int rank, status = EXIT_DONE;
+
+    start_mpi();
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    snprintf(line, sizeof line, "%s/%d", folder, rank);
+
+    FILE *orders = fopen(line, "re");
+    if (!orders)
+        return message(EXIT_FAILED, "cannot open %s: %m", line);
+    while (status == EXIT_DONE && fgets(line, sizeof line, orders)) {
+        char *words[MAX_WORDS + 1] = {0}, *rest = line;
+
+        for (int i = 0; i < MAX_WORDS; i++)
+            words[i] = strtok_r(i ? NULL : line, " \n", &rest);
+        status = options_run(verb, words);
     }
-    MPI_Finalize();
+    fclose(orders);
     return status;
 }
 
@@ -126,5 +171,11 @@ int main(int argc, char **argv)
         .run = run,
     };
 
-    return message_finish(options_run(&verb, argv + (argc > 0)));
+    bool serves = argc == 3 && strcmp(argv[1], "--serve") == 0;
+    int status = serves ? serve(&verb, argv[2]) : options_run(&verb, argv + (argc > 0)), started;
+
+    MPI_Initialized(&started);
+    if (started && status == EXIT_DONE)
+        MPI_Finalize();
+    return message_finish(status);
 }

@@ -1,16 +1,22 @@
 """`./run bench allreduce`: one switch against Open MPI, and one lcore against a bare loop."""
 
-from .case import Case, Ratio, Readings
+from collections.abc import Callable
+
+from .case import Case, Probe, Ratio, Readings
 from .probes import MIB, OpenMpi, Workload, ceiling_gbps, json_from, tributary
 
 RUNS = 5
 SWITCH_OPTIONS = "--mode poll"
 RATE_MBIT = 500
 
+Ours = Callable[[Workload, str, str], Probe]  # the way to the switch: `tributary` or `through_mpi`
 
-def versus_mpi(name: str, title: str, work: Workload, switch_options: str, ratios: list[Ratio]) -> Case:
+
+def versus_mpi(
+    name: str, title: str, work: Workload, switch_options: str, ratios: list[Ratio], ours: Ours = tributary
+) -> Case:
     notes = {"lab": f"{work.fabric} {switch_options}".strip()}
-    return Case(name, title, [tributary(work, switch_options), OpenMpi(work, notes)], ratios, notes)
+    return Case(name, title, [ours(work, switch_options, "Tributary"), OpenMpi(work, notes)], ratios, notes)
 
 
 def over_mpi(at_least: float | None) -> Ratio:
@@ -26,7 +32,7 @@ def _shaped_work(mtu: int) -> Workload:
     return Workload(f"--hosts 8 --mtu {mtu} --rate {RATE_MBIT}mbit", 16 * MIB, iterations=4)
 
 
-def _against_peer(port: str, mtu: int, switch_options: str) -> list[Case]:
+def _against_peer(port: str, mtu: int, switch_options: str, ours: Ours) -> list[Case]:
     """The floors are for the default port kind; the other is only reported."""
     held = port == "linux"
     prefix = "" if held else f"{port}-"
@@ -37,7 +43,9 @@ def _against_peer(port: str, mtu: int, switch_options: str) -> list[Case]:
         return value if held else None
 
     def case(name: str, title: str, work: Workload, *ratios: Ratio) -> Case:
-        return versus_mpi(prefix + name, f"{title}; {port} ports, MTU {mtu}", work, options, list(ratios))
+        return versus_mpi(
+            prefix + name, f"{title}; {port} ports, MTU {mtu}", work, options, list(ratios), ours
+        )
 
     return [
         case(
@@ -65,13 +73,13 @@ def _against_peer(port: str, mtu: int, switch_options: str) -> list[Case]:
     ]
 
 
-def _loss(switch_options: str) -> Case:
+def _loss(switch_options: str, ours: Ours) -> Case:
     work = _shaped_work(1500)
     lossy = f"--loss 0.1 {switch_options}"
     return Case(
         "loss",
         f"8 hosts, {RATE_MBIT} Mb/s links that lose 0.1% each way, 16 MiB; linux ports, MTU 1500",
-        [tributary(work, lossy, "with loss"), tributary(work, switch_options, "loss-free")],
+        [ours(work, lossy, "with loss"), ours(work, switch_options, "loss-free")],
         [Ratio("with loss / loss-free", "with loss Gb/s", "loss-free Gb/s", at_least=0.8)],
         {"lab": f"{work.fabric} {lossy}"},
     )
@@ -86,12 +94,20 @@ def _engine() -> Readings:
     }
 
 
+def cases_with_floors(switch_options: str, ours: Ours) -> list[Case]:
+    shaped, *others = _against_peer("linux", 1500, switch_options, ours)
+    return [shaped, _loss(switch_options, ours), *others]
+
+
 def cases(switch_options: str) -> list[Case]:
-    shaped, *others = _against_peer("linux", 1500, switch_options)
     lcore = Case(
         "lcore",
         "One lcore fed from memory through a ring port, 8 ranks, full datagrams",
         [_engine],
         [Ratio("engine / bare loop", "engine Gb/s", "bare loop Gb/s", at_least=0.5)],
     )
-    return [shaped, _loss(switch_options), *others, lcore, *_against_peer("af_packet", 9000, switch_options)]
+    return [
+        *cases_with_floors(switch_options, tributary),
+        lcore,
+        *_against_peer("af_packet", 9000, switch_options, tributary),
+    ]

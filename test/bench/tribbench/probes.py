@@ -15,15 +15,19 @@ MIB = 1 << 20
 TIMEOUT_S = 300
 HEADER_BYTES = 74  # Ethernet, IPv4, UDP and Tributary's own
 CHUNK_BYTES = {1500: 1440, 9000: 8928}
-# coll_tuned's allreduce algorithms, the likely winners first so that the trial can cut the others short.
+# coll_tuned's algorithms, the likely winners first so that the trial can cut the others short.
 MPI_ALGORITHMS = {
-    "ring": 4,
-    "segmented_ring": 5,
-    "rabenseifner": 6,
-    "recursive_doubling": 3,
-    "default": 0,
-    "nonoverlapping": 2,
-    "basic_linear": 1,
+    "allreduce": {
+        "ring": 4,
+        "segmented_ring": 5,
+        "rabenseifner": 6,
+        "recursive_doubling": 3,
+        "default": 0,
+        "nonoverlapping": 2,
+        "basic_linear": 1,
+    },
+    "barrier": {"linear": 1, "tree": 6, "double_ring": 2, "recursive_doubling": 3, "bruck": 4, "default": 0},
+    "alltoall": {"modified_bruck": 3, "default": 0, "linear": 1, "pairwise": 2, "linear_sync": 4},
 }
 
 
@@ -57,12 +61,13 @@ def json_from(command: str, env: dict[str, str] | None = None, timeout_s: float 
 
 @dataclass(frozen=True)
 class Workload:
-    """A float32 sum on a fabric, which is given as trib-lab options."""
+    """A collective of float32 values on a fabric, which is given as trib-lab options."""
 
     fabric: str
     bytes: int
     iterations: int
     warmup: int = 1
+    collective: str = "allreduce"
 
     @property
     def unit(self) -> str:
@@ -70,10 +75,11 @@ class Workload:
 
     def flags(self) -> str:
         counts = f"--iterations {self.iterations} --warmup {self.warmup}"
-        return f"allreduce --sizes {self.bytes} --type f32 --op sum {counts} --json"
+        size = f"--sizes {self.bytes}" if self.bytes else ""
+        return f"{self.collective} {size} {counts} --json"
 
     def reading(self, name: str, row: dict[str, Any]) -> Readings:
-        if not row["checked"]:
+        if self.bytes and not row["checked"]:
             raise BenchError(f"{name} did not check its results")
         return {f"{name} {self.unit}": row["gbps" if self.unit == "Gb/s" else "p50_us"]}
 
@@ -81,6 +87,12 @@ class Workload:
 def tributary(work: Workload, switch_options: str, name: str = "Tributary") -> Probe:
     command = f"trib-lab {work.fabric} {switch_options} -- trib-lab each -- trib perf {work.flags()}"
     return lambda: work.reading(name, json_from(command)[0])
+
+
+def through_mpi(work: Workload, switch_options: str, name: str = "Tributary") -> Probe:
+    """The peer's own program, with the library preloaded."""
+    command = f"trib-lab {work.fabric} {switch_options} -- trib-lab mpirun -- mpi-perf {work.flags()}"
+    return lambda: work.reading(name, json_from(command, {"TRIB_MPI_REQUIRE": "1"})[0])
 
 
 class OpenMpi:
@@ -100,7 +112,7 @@ class OpenMpi:
         short = replace(self._work, iterations=max(1, self._work.iterations // 3))
         times_us: dict[str, list[float]] = {}
         limit_s: float = TIMEOUT_S
-        for algorithm in MPI_ALGORITHMS:
+        for algorithm in MPI_ALGORITHMS[self._work.collective]:
             began = time.monotonic()
             try:
                 times_us[algorithm] = [_run_mpi(short, algorithm, limit_s)["p50_us"]]
@@ -125,7 +137,7 @@ def _run_mpi(work: Workload, algorithm: str, timeout_s: float = TIMEOUT_S) -> di
     env = {
         "OMPI_MCA_mpi_yield_when_idle": "1",
         "OMPI_MCA_coll_tuned_use_dynamic_rules": "1",
-        "OMPI_MCA_coll_tuned_allreduce_algorithm": str(MPI_ALGORITHMS[algorithm]),
+        f"OMPI_MCA_coll_tuned_{work.collective}_algorithm": str(MPI_ALGORITHMS[work.collective][algorithm]),
     }
     command = f"trib-lab {work.fabric} --bridge -- trib-lab mpirun --plain -- mpi-perf {work.flags()}"
     row: dict[str, Any] = json_from(command, env, timeout_s)[0]
