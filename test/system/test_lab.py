@@ -253,7 +253,7 @@ def test_two_labs_run_side_by_side():
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("kinds", ["linux", "af_packet", "tap", "udp", "tap,af_packet,linux"])
+@pytest.mark.parametrize("kinds", ["linux", "af_packet", "af_xdp", "tap", "udp", "tap,af_packet,linux"])
 @in_lab("--hosts 3 --port {kinds}")
 def test_ports_come_back_after_kill_and_start(kinds):
     pings = "trib-lab each -- sh -ec 'ping -c 1 -w 20 leaf0; ping -c 1 -w 20 h2'"
@@ -331,6 +331,9 @@ def test_refused_namespaces_are_explained():
         ("--loss nan", "percentage"),
         ("--mtu 1500,", "'' is not a whole number"),
         ("--tenant 'a\"b'", "NAME[:QUOTA[:PRIORITY]]"),
+        ("--port-setting vlan=10", "such as h0:vlan=10"),
+        ("--hosts 2 --port-setting h2:vlan=10", "choose from all, h0, h1"),
+        ("--add-port leaf1:mtu=1", "no switch 'leaf1'"),
         ("--leaves 2 --spines 0", "at least one spine"),
         ("--leaves 2 --port udp", "one switch"),
         ("--pods 20 --leaves 20", "400 leaf switches are too many"),
