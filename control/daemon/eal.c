@@ -44,6 +44,13 @@ static ssize_t write_log(void *cookie, const char *text, size_t length)
     return (ssize_t)length;
 }
 
+void eal_hold_log(void)
+{
+    pthread_mutex_lock(&dpdk_log.lock);
+    dpdk_log.holding = true;
+    pthread_mutex_unlock(&dpdk_log.lock);
+}
+
 void eal_release_log(bool failed)
 {
     pthread_mutex_lock(&dpdk_log.lock);

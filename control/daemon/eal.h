@@ -10,6 +10,9 @@ bool eal_start(struct conf *conf, const struct placement *placement, const struc
                bool verbose);
 void eal_stop(void);
 
+/* Holds it back again: drivers report errors even for ports that then work. */
+void eal_hold_log(void);
+
 /* Lets DPDK's later errors through. Those held back are shown only if they may explain a failure. */
 void eal_release_log(bool failed);
 

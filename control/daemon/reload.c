@@ -30,7 +30,10 @@ static bool reconfigure_dataplane(struct daemon *daemon, struct conf *fresh)
         return conf_fail(fresh, NULL, "out of memory");
     conf_to_dataplane(fresh, config);
     memcpy(config->worker_nodes, daemon->dataplane_config.worker_nodes, sizeof config->worker_nodes);
+    if (!daemon_is_verbose(daemon))
+        eal_hold_log();
     bool good = dataplane_reconfigure(daemon->dataplane, config, &error) || conf_blame(fresh, &error);
+    eal_release_log(!good);
     free(config);
     return good;
 }
