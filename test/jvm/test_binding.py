@@ -3,19 +3,33 @@
 import re
 import zipfile
 
-from harness import ROOT, run
 from jvms import CHEAP, classpath, examples, jar, programs
+
+from harness import ROOT, run
 
 SOURCES = ROOT / "client/jvm/binding/src/main/java/tributary"
 
 
 def test_junit(tmp_path):
-    classes = [f"tributary.{file.stem}" for file in sorted(ROOT.glob("test/jvm/binding/tributary/*Test.java"))]
+    classes = [
+        f"tributary.{file.stem}" for file in sorted(ROOT.glob("test/jvm/binding/tributary/*Test.java"))
+    ]
     path = ":".join([jar("tributary"), programs("tributary"), *classpath("tributary")])
     java = ["java", *CHEAP, "-Xmx128m", "-Xcheck:jni", f"-Djava.io.tmpdir={tmp_path}", "-cp", path]
     then_read_back = '"$@" && trib seq next "wave 🌊" && trib atomic read "wave 🌊"'
     result = run(
-        ["tribd", "--local", "--", "sh", "-c", then_read_back, "sh", *java, "org.junit.runner.JUnitCore", *classes],
+        [
+            "tribd",
+            "--local",
+            "--",
+            "sh",
+            "-c",
+            then_read_back,
+            "sh",
+            *java,
+            "org.junit.runner.JUnitCore",
+            *classes,
+        ],
         timeout=240,
     )
     assert re.search(r"OK \([1-9]\d+ tests\)\s+42\ngröße\n$", result.stdout), result.stdout
@@ -39,7 +53,11 @@ def test_the_enums_follow_the_header():
         return re.findall(r"\b[A-Z][A-Z0-9_]+\b", re.sub(r"/\*.*?\*/", "", text, flags=re.S))
 
     header = (ROOT / "client/include/trib.h").read_text()
-    for java, c, prefix in [("Type", "type", "TRIB_"), ("Op", "op", "TRIB_"), ("Field", "field", "TRIB_FIELD_")]:
+    for java, c, prefix in [
+        ("Type", "type", "TRIB_"),
+        ("Op", "op", "TRIB_"),
+        ("Field", "field", "TRIB_FIELD_"),
+    ]:
         body = re.search(rf"enum trib_{c} {{(.*?)}}", header, re.S)[1]
         numbers = {name: int(number) for name, number in re.findall(rf"{prefix}(\w+) = (\d+)", body)}
         assert numbers == {name: i for i, name in enumerate(names((SOURCES / f"{java}.java").read_text()), 1)}

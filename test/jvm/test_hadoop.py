@@ -1,9 +1,7 @@
 """Hadoop MapReduce on real YARN, with the configuration and the command that docs/hadoop.md gives."""
 
-import os
 import random
 import re
-import signal
 from collections import Counter
 from itertools import pairwise
 
@@ -11,10 +9,15 @@ import pytest
 import yarn
 from jvms import examples
 
-from harness import background, in_lab, run, wait_for
+from harness import background, in_lab, run
 
 TROUBLE = "hadoop tributary.hadoop.Trouble"
+STOCK = (
+    "-Dmapreduce.framework.name=local "
+    "-Dmapreduce.job.reduce.shuffle.consumer.plugin.class=org.apache.hadoop.mapreduce.task.reduce.Shuffle"
+)
 MAPS = 3
+SOAK_SLOTS = 3
 LONG = 3 * yarn.PATIENCE
 
 
@@ -30,12 +33,7 @@ def prepare(cluster):
         counts.update(words)
         lines = (" ".join(words[start : start + 10]) for start in range(0, len(words), 10))
         (cluster.folder / f"books/{book}").write_text("\n".join(lines), "utf-8")
-    cluster.run(
-        "hadoop org.apache.hadoop.examples.WordCount -Dmapreduce.framework.name=local books stock".replace(
-            "books",
-            "-Dmapreduce.job.reduce.shuffle.consumer.plugin.class=org.apache.hadoop.mapreduce.task.reduce.Shuffle books",
-        )
-    )
+    cluster.run(f"hadoop org.apache.hadoop.examples.WordCount {STOCK} books stock")
     lines = b"".join(parts(cluster, "stock")).decode().splitlines()
     assert sorted(lines) == sorted(f"{word}\t{count}" for word, count in counts.items())
 
@@ -50,7 +48,11 @@ def checked(cluster, folder, merged=2):
     same = parts(cluster, folder) == parts(cluster, "stock")
     assert same, f"{folder} differs from stock"
     reasons = re.findall("takes the stock shuffle.*", cluster.logs())
-    assert (history.counters["MERGED_REDUCERS"], history.counters["STOCK_REDUCERS"]) == (merged, 2 - merged), reasons
+    merged = history.counters["MERGED_REDUCERS"] if merged is None else merged
+    assert (history.counters["MERGED_REDUCERS"], history.counters["STOCK_REDUCERS"]) == (
+        merged,
+        2 - merged,
+    ), reasons
     assert (history.counters["RECORDS_MERGED"] > 0) == (merged > 0)
     return history
 
@@ -62,7 +64,7 @@ def word_count(cluster):
     assert len({host for attempt, host in history.hosts.items() if attempt.startswith("m")}) > 1
     assert counters["RECORDS_MERGED"] + counters["RECORDS_RECEIVED"] == counters["COMBINE_OUTPUT_RECORDS"]
     assert counters["REDUCE_INPUT_RECORDS"] == counters["REDUCE_INPUT_GROUPS"]
-    return counters
+    assert counters["RECORDS_RECEIVED"] > counters["REDUCE_INPUT_GROUPS"], "the tables should be too small"
 
 
 def switch_killed_in_mid_shuffle(cluster):
@@ -78,22 +80,88 @@ def switch_killed_in_mid_shuffle(cluster):
     options = "-Dmapreduce.job.running.reduce.limit=1 -Dtributary.timeout=4s"
     with background(cluster.command(f"{TROUBLE} {options} books killed")) as job:
         cluster.wait_for_log(f"logs/*/*_{cluster.jobs + 1:04}/*/syslog", "Using ShuffleConsumerPlugin")
-        wait_for(stalled, "records to reach a reducer", yarn.PATIENCE)
+        cluster.wait_for(stalled, "records to reach a reducer")
         run("trib-lab kill")
         output = job.communicate(timeout=yarn.PATIENCE)
         assert job.returncode == 0, output
     assert not checked(cluster, "killed", merged=0).failed
-    print(re.findall("takes the stock shuffle.*", cluster.logs()))
+    assert re.search("takes the stock shuffle: combine .* switch leaf0 .* has not answered", cluster.logs())
+    assert "takes the stock shuffle: no switch answered" in cluster.logs()
 
 
-# With a `udp` port the hosts share a Linux bridge, so that YARN outlives the switch.
-@in_lab("--hosts 3 --port udp", timeout=LONG)
+# The pool leaves a few pages for tables. With a `udp` port the hosts share a Linux bridge, so that
+# YARN outlives the switch.
+@in_lab("--hosts 3 --port udp --pool 512K", timeout=LONG)
 def test_word_count_with_and_without_a_switch(tmp_path):
     cluster = yarn.Cluster(tmp_path, nodes=2, slots=2)
     prepare(cluster)
     word_count(cluster)
-    print(run("for p in /proc/[0-9]*; do cut -d' ' -f2,14-17 $p/stat; done || true").stdout)
     switch_killed_in_mid_shuffle(cluster)
+
+
+def tasks_that_fail_midway(cluster):
+    cluster.run(
+        f"{TROUBLE} -Dtrouble.fail=m_000001_0,r_000000_0 -Dmapreduce.map.output.compress=true books failed"
+    )
+    assert checked(cluster, "failed").failed == {"m_000001_0", "r_000000_0"}
+
+
+def speculation(cluster):
+    options = "-Dmapreduce.map.speculative=true -Dmapreduce.reduce.speculative=true -Dtrouble.gate=never"
+    cluster.run(f"{TROUBLE} {options} -Dtrouble.stall=m_000001_0,r_000000_0 books speculated")
+    assert checked(cluster, "speculated").killed >= {"m_000001_0", "r_000000_0"}
+
+
+def one_task_slot(cluster):
+    """A task that needs a whole node fits only where the ApplicationMaster is not."""
+    whole = [f"-Dmapreduce.{kind}.memory.mb={SOAK_SLOTS * yarn.SLOT_MB}" for kind in ("map", "reduce")]
+    cluster.run(
+        f"{TROUBLE} {' '.join(whole)} -Dmapreduce.job.reduce.slowstart.completedmaps=0.05 books serial"
+    )
+    history = checked(cluster, "serial")
+    spans = sorted(history.times[attempt] for attempt in history.hosts)
+    assert len(set(history.hosts.values())) == 1
+    assert all(earlier[1] <= later[0] for earlier, later in pairwise(spans))
+
+
+def a_lost_node(cluster):
+    """The node goes while it holds the output of a finished map, and before reducers start."""
+    gate = cluster.folder / "gate"
+    job_logs = f"*_{cluster.jobs + 1:04}"
+    options = f"-Dtrouble.stall=m_000002_0 -Dtrouble.gate={gate}"
+    options += f" -Dmapreduce.map.memory.mb={(SOAK_SLOTS - 1) * yarn.SLOT_MB}"  # one map at a time on a node
+
+    with background(cluster.command(f"{TROUBLE} {options} books lost")) as job:
+        master = cluster.wait_for(
+            lambda: list(cluster.folder.glob(f"logs/*/{job_logs}/*_000001")), "the job"
+        )[0]
+        host = 2 if master.parts[-3] == "h1" else 1
+        done = re.compile(r"Task '\w+_(m_\d+)_0' done")
+        task = cluster.wait_for(
+            lambda: done.search(cluster.logs(f"logs/h{host}/{job_logs}/*/syslog")), "a map"
+        )[1]
+        cluster.wait_for_log(
+            f"logs/*/{job_logs}/*/syslog", f"{task} Task Transitioned from RUNNING to SUCCEEDED"
+        )
+        cluster.lose(host)
+        gate.touch()
+        output = job.communicate(timeout=yarn.PATIENCE)
+        assert job.returncode == 0, output
+    # Which shuffle the reducers take depends on whether they start before YARN notices the loss.
+    history = checked(cluster, "lost", merged=None)
+    assert {where for attempt, where in history.hosts.items() if task in attempt} == {"h1", "h2"}
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(
+    "scenario", ["tasks_that_fail_midway", "speculation", "one_task_slot", "a_lost_node"]
+)
+@in_lab("--hosts 3 --leaves 2", timeout=LONG)
+def test_on_two_racks(tmp_path, scenario):
+    settings = {"yarn.nm.liveness-monitor.expiry-interval-ms": 20_000}
+    cluster = yarn.Cluster(tmp_path, nodes=2, slots=SOAK_SLOTS, **settings)
+    prepare(cluster)
+    globals()[scenario](cluster)
 
 
 @in_lab("--hosts 1", timeout=LONG)

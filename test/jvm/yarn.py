@@ -7,16 +7,25 @@ import json
 import os
 import shlex
 import subprocess
+import time
 import xml.etree.ElementTree as xml
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
-from harness import run, wait_for
 from jvms import CHEAP, classpath, examples, jar, programs
+
+from harness import run, wait_for
 
 SLOT_MB = 512
 # Hadoop's own scripts open java.lang too, for the web framework.
-FLAGS = [*CHEAP, "-Xmx200m", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "--add-opens=java.base/java.lang=ALL-UNNAMED"]
+FLAGS = [
+    *CHEAP,
+    "-Xmx200m",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+    "--add-opens=java.base/java.lang=ALL-UNNAMED",
+]
 LOG4J = """log4j.rootLogger=INFO,console
 log4j.appender.console=org.apache.log4j.ConsoleAppender
 log4j.appender.console.target=System.err
@@ -88,6 +97,7 @@ class Cluster:
         self.folder = folder
         self.path = install(folder)
         self.jobs = 0
+        self.daemons = {}
         self._configure(slots, yarn_site)
         self._start(0, "resourcemanager.ResourceManager")
         for host in range(1, nodes + 1):
@@ -145,8 +155,15 @@ class Cluster:
     def _start(self, host: int, daemon: str) -> None:
         java_home = Path(run("readlink -f $(command -v java)").stdout.strip()).parents[1]
         with (self.folder / f"h{host}.log").open("w") as log:
-            subprocess.Popen(
-                ["trib-lab", "on", str(host), "--", *self._java(host), f"org.apache.hadoop.yarn.server.{daemon}"],
+            self.daemons[host] = subprocess.Popen(
+                [
+                    "trib-lab",
+                    "on",
+                    str(host),
+                    "--",
+                    *self._java(host),
+                    f"org.apache.hadoop.yarn.server.{daemon}",
+                ],
                 env={**os.environ, "JAVA_HOME": str(java_home), "TRIB_SWITCH": ""},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -175,4 +192,18 @@ class Cluster:
         return "".join(file.read_text(errors="replace") for file in self.folder.glob(pattern))
 
     def wait_for_log(self, pattern: str, text: str) -> None:
-        wait_for(lambda: text in self.logs(pattern), f"'{text}' in {self.folder}/{pattern}", PATIENCE)
+        self.wait_for(lambda: text in self.logs(pattern), f"'{text}' in {self.folder}/{pattern}")
+
+    def wait_for(self, condition: Callable[[], object], what: str) -> object:
+        def look() -> object:
+            time.sleep(0.2)  # the conditions are costly
+            for host, daemon in self.daemons.items():
+                assert daemon.poll() is None, f"see {self.folder}/h{host}.log"
+            return condition()
+
+        return wait_for(look, what, PATIENCE)
+
+    def lose(self, host: int) -> None:
+        """Kills a NodeManager and its containers."""
+        del self.daemons[host]
+        run(["kill", "-KILL", *run(f"ip netns pids h{host}").stdout.split()], status=None)

@@ -79,8 +79,9 @@ public class ShuffleTest {
     private void assertMerged(Map<String, Long> totals) throws Exception {
         Map<String, List<Long>> expected = new TreeMap<>();
         totals.forEach((key, total) -> expected.put(key, singletonList(total)));
+        long before = job.count(TributaryCounter.MERGED_REDUCERS);
         Map<String, List<Long>> seen = job.reduce();
-        assertEquals(job.log.toString(), 1, job.count(TributaryCounter.MERGED_REDUCERS));
+        assertEquals(job.log.toString(), before + 1, job.count(TributaryCounter.MERGED_REDUCERS));
         assertEquals(expected, seen);
     }
 
@@ -99,15 +100,15 @@ public class ShuffleTest {
     @Test
     public void compressedOutputLargerThanAllBuffers() throws Exception {
         job.codec = ReflectionUtils.newInstance(GzipCodec.class, job.conf);
-        job.conf.setNumMapTasks(4);
+        job.conf.setNumMapTasks(20);
         job.conf.setInt("tributary.memory.mb", 1);
         job.conf.setInt(MRJobConfig.IO_SORT_MB, 1);
         job.conf.setInt(MRJobConfig.IO_SORT_FACTOR, 2);
         Random random = new Random(3);
         Map<String, Long> totals = new TreeMap<>();
-        for (int map = 0; map < 4; map++) {
+        for (int map = 0; map < 20; map++) {
             Map<String, Long> records = new TreeMap<>();
-            for (int i = 0; i < 40_000; i++) {
+            for (int i = 0; i < 8000; i++) {
                 records.put("schlüssel " + random.nextInt(200_000), random.nextLong() >> 4);
             }
             records.forEach((key, value) -> totals.merge(key, value, Long::sum));
@@ -136,6 +137,15 @@ public class ShuffleTest {
         job.map(0, 0, emptyMap());
         job.map(1, 0, emptyMap());
         assertMerged(emptyMap());
+    }
+
+    @Test
+    public void theNodeManagerOutlastsARestartOfTheSwitch() throws Exception {
+        job.map(0, 0, singletonMap("key", 1L));
+        job.map(1, 0, singletonMap("key", 2L));
+        assertMerged(singletonMap("key", 3L));
+        assertEquals(0, new ProcessBuilder("sh", "-c", "trib-lab kill && trib-lab start").inheritIO().start().waitFor());
+        assertMerged(singletonMap("key", 3L));
     }
 
     @Test

@@ -1,18 +1,21 @@
 package tributary.hadoop;
 
-import java.io.DataInput;
+import java.io.Closeable;
 import java.io.File;
 import java.io.IOException;
-import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Comparator;
+import java.util.Deque;
 import java.util.List;
+import java.util.PriorityQueue;
+import java.util.Queue;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.io.DataInputBuffer;
+import org.apache.hadoop.io.IOUtils;
 import org.apache.hadoop.io.SecureIOUtils;
 import org.apache.hadoop.io.compress.CompressionCodec;
-import org.apache.hadoop.mapred.IFile;
 import org.apache.hadoop.mapred.IndexRecord;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapred.SpillRecord;
@@ -20,7 +23,6 @@ import org.apache.hadoop.mapreduce.JobID;
 import org.apache.hadoop.mapreduce.TaskAttemptID;
 import org.apache.hadoop.util.ReflectionUtils;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
-import tributary.RecordBatch;
 import tributary.shuffle.MergeStream;
 
 /** In a NodeManager: one partition of some maps' ordinary output files, as records for a stream. */
@@ -34,6 +36,8 @@ final class MapOutputs implements MergeStream.Source {
     private static final List<String> CODECS = Arrays.asList("DefaultCodec", "DeflateCodec", "GzipCodec",
             "BZip2Codec", "Lz4Codec", "SnappyCodec", "ZStandardCodec");
     private static final String CODEC_PACKAGE = "org.apache.hadoop.io.compress.";
+    private static final int OPEN_MAX = 8;
+    private static final int RECORDS_A_TURN = 32;
 
     private final JobConf conf;
     private final String user;
@@ -83,52 +87,33 @@ final class MapOutputs implements MergeStream.Source {
         }
     }
 
+    /**
+     * Each part is sorted. Reading several at the same pace, rather than one after another, brings equal keys
+     * to the switch close together, where even a small table merges them.
+     */
     @Override
     public void writeTo(MergeStream.Sink sink) throws IOException {
-        for (int i = 0; i < files.size(); i++) {
-            File file = new File(files.get(i).toUri().getPath());
-            try (FSDataInputStream in = SecureIOUtils.openFSDataInputStream(file, user, null)) {
-                in.seek(parts.get(i).startOffset);
-                copy(new PartReader(in, parts.get(i).partLength), sink);
+        for (int first = 0; first < files.size(); first += OPEN_MAX) {
+            Deque<Closeable> open = new ArrayDeque<>();
+            try {
+                Queue<PartReader> behindFirst = new PriorityQueue<>(Comparator.comparingDouble(PartReader::progress));
+                for (int i = first; i < Math.min(first + OPEN_MAX, files.size()); i++) {
+                    FSDataInputStream in =
+                            SecureIOUtils.openFSDataInputStream(new File(files.get(i).toUri().getPath()), user, null);
+                    open.push(in);
+                    in.seek(parts.get(i).startOffset);
+                    PartReader reader = new PartReader(conf, in, parts.get(i), codec, valueBytes);
+                    open.push(reader::release);
+                    behindFirst.add(reader);
+                }
+                for (PartReader reader; (reader = behindFirst.poll()) != null;) {
+                    if (reader.copy(RECORDS_A_TURN, sink)) {
+                        behindFirst.add(reader);
+                    }
+                }
+            } finally {
+                open.forEach(IOUtils::closeStream);
             }
-        }
-    }
-
-    private void copy(PartReader reader, MergeStream.Sink sink) throws IOException {
-        DataInputBuffer key = new DataInputBuffer();
-        DataInputBuffer value = new DataInputBuffer();
-        long[] values = new long[1];
-        try {
-            while (reader.nextRawKey(key)) {
-                reader.nextRawValue(value);
-                ByteBuffer number = ByteBuffer.wrap(value.getData());
-                values[0] = valueBytes == Integer.BYTES ? number.getInt() : number.getLong();
-                sink.add(key.getData(), 0, key.getLength(), values);
-            }
-        } finally {
-            reader.close(); // which verifies the checksum, if the records have ended before it
-        }
-    }
-
-    /** Checks lengths before Hadoop's reader allocates them, since a job can write anything into its files. */
-    private final class PartReader extends IFile.Reader<Object, Object> {
-        PartReader(FSDataInputStream part, long length) throws IOException {
-            super(conf, part, length, codec, null);
-        }
-
-        @Override
-        protected boolean positionToNextRecord(DataInput input) throws IOException {
-            if (!super.positionToNextRecord(input)) {
-                return false;
-            }
-            if (currentKeyLength > RecordBatch.KEY_MAX) {
-                throw new IOException("a key has " + currentKeyLength + " bytes, and the limit is "
-                        + RecordBatch.KEY_MAX);
-            }
-            if (currentValueLength != valueBytes) {
-                throw new IOException("a value has " + currentValueLength + " bytes, not " + valueBytes);
-            }
-            return true;
         }
     }
 }
