@@ -17,7 +17,7 @@ STOCK = (
     "-Dmapreduce.job.reduce.shuffle.consumer.plugin.class=org.apache.hadoop.mapreduce.task.reduce.Shuffle"
 )
 MAPS = 3
-SOAK_SLOTS = 3
+SOAK_SLOTS = 5
 LONG = 3 * yarn.PATIENCE
 
 
@@ -129,7 +129,8 @@ def a_lost_node(cluster):
     gate = cluster.folder / "gate"
     job_logs = f"*_{cluster.jobs + 1:04}"
     options = f"-Dtrouble.stall=m_000002_0 -Dtrouble.gate={gate}"
-    options += f" -Dmapreduce.map.memory.mb={(SOAK_SLOTS - 1) * yarn.SLOT_MB}"  # one map at a time on a node
+    # One map at a time fits a node, and still does beside the ApplicationMaster and a reducer.
+    options += f" -Dmapreduce.map.memory.mb={3 * yarn.SLOT_MB} -Dmapreduce.job.running.reduce.limit=1"
 
     with background(cluster.command(f"{TROUBLE} {options} books lost")) as job:
         master = cluster.wait_for(

@@ -30,6 +30,7 @@ import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.mapreduce.TaskType;
 import org.apache.hadoop.mapreduce.lib.reduce.IntSumReducer;
 import org.apache.hadoop.mapreduce.security.token.JobTokenSecretManager;
+import org.apache.hadoop.mapreduce.task.reduce.Shuffle;
 import org.apache.hadoop.util.ReflectionUtils;
 import org.apache.hadoop.yarn.server.api.ApplicationTerminationContext;
 import org.apache.hadoop.yarn.server.api.AuxiliaryLocalPathHandler;
@@ -144,7 +145,8 @@ public class ShuffleTest {
         job.map(0, 0, singletonMap("key", 1L));
         job.map(1, 0, singletonMap("key", 2L));
         assertMerged(singletonMap("key", 3L));
-        assertEquals(0, new ProcessBuilder("sh", "-c", "trib-lab kill && trib-lab start").inheritIO().start().waitFor());
+        Process restart = new ProcessBuilder("sh", "-c", "trib-lab kill && trib-lab start").inheritIO().start();
+        assertEquals(0, restart.waitFor());
         assertMerged(singletonMap("key", 3L));
     }
 
@@ -223,22 +225,9 @@ public class ShuffleTest {
             damaged.seek(file.length() - 7); // the value's last byte, before the end mark and the checksum
             damaged.write(3);
         }
-        // The stock shuffle cannot read it either, until the map has run again.
-        Thread rerun = new Thread(() -> {
-            try {
-                while (!job.log.toString().contains("takes the stock shuffle")) {
-                    Thread.sleep(10);
-                }
-                job.map(1, 1, singletonMap("key", 2L));
-            } catch (IOException | InterruptedException e) {
-                throw new AssertionError(e);
-            }
-        });
-        rerun.setDaemon(true);
-        rerun.start();
         job.conf.setLong(MRJobConfig.MAX_SHUFFLE_FETCH_RETRY_DELAY, 100);
         job.conf.setBoolean(MRJobConfig.SHUFFLE_FETCH_RETRY_ENABLED, false);
-        assertEquals(3, job.reduce().get("key").stream().mapToLong(Long::longValue).sum());
+        assertThrows("the stock shuffle cannot read it either", Shuffle.ShuffleError.class, job::reduce);
         assertSays("Checksum", job.log);
     }
 

@@ -14,7 +14,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.SortedMap;
 import java.util.TreeMap;
-import java.util.concurrent.CopyOnWriteArrayList;
 import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.LocalDirAllocator;
@@ -62,7 +61,7 @@ final class StagedJob {
     final byte[] secret = ("the secret of job " + jobs).getBytes(StandardCharsets.UTF_8);
     final String user = System.getProperty("user.name");
     final JobConf conf = new JobConf();
-    final List<TaskCompletionEvent> events = new CopyOnWriteArrayList<>();
+    final List<TaskCompletionEvent> events = new ArrayList<>();
     final Counters counters = new Counters();
     final StringWriter log = new StringWriter();
     CompressionCodec codec;
@@ -141,7 +140,8 @@ final class StagedJob {
                 new IFile.Writer<>(conf, out, Text.class, (Class<Object>) conf.getMapOutputValueClass(), codec, null);
         for (Map.Entry<String, Long> record : records.entrySet()) {
             long value = record.getValue();
-            writer.append(new Text(record.getKey()), hasInts() ? new IntWritable((int) value) : new LongWritable(value));
+            writer.append(new Text(record.getKey()),
+                    hasInts() ? new IntWritable((int) value) : new LongWritable(value));
         }
         writer.close();
         return new IndexRecord(start, writer.getRawLength(), writer.getCompressedLength());

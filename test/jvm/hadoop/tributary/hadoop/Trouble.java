@@ -51,7 +51,8 @@ public final class Trouble {
         if (isNamed(context, "trouble.fail")) {
             throw new IOException("failing midway, as told");
         }
-        while (isNamed(context, "trouble.stall") && !new File(context.getConfiguration().get("trouble.gate")).exists()) {
+        File gate = new File(context.getConfiguration().get("trouble.gate", ""));
+        while (isNamed(context, "trouble.stall") && !gate.exists()) {
             context.progress();
             Thread.sleep(100);
         }
