@@ -65,11 +65,6 @@ static inline const uint8_t *number_read(const uint8_t *in, const uint8_t *end, 
     } else {
         memcpy(&word, in, sizeof word);
         word = le64toh(word);
-        /* A predicted branch lets the next item's reading start before this byte has been looked at. */
-        if (__builtin_expect(word & 1, true)) {
-            *number = (uint8_t)word >> 1;
-            return in + 1;
-        }
         if (!(uint8_t)word) {
             memcpy(&word, in + 1, sizeof word);
             *number = le64toh(word);

@@ -167,31 +167,35 @@ static bool is_over(const void *combine)
     return combine_is_over(combine);
 }
 
-static bool is_early(const trib_combine *combine)
-{
-    return !combine->combiner.finishing || (combine_receives(combine) && !combine->drained);
-}
+#define UNFINISHED "closed the combine before it had finished sending"
+#define UNRECEIVED "closed the combine before it had received all its records"
 
-static const char *early_deed(const trib_combine *combine)
+/* Once the library has this rank's records, others no longer depend on what the application does with them.
+ */
+static void desert_if_needed(trib_combine *combine)
 {
-    return combine->combiner.finishing ? "closed the combine before it had received all its records"
-                                       : "closed the combine before it had finished sending";
+    if (combine_is_over(combine))
+        return;
+    if (!combine->combiner.finishing)
+        desert(combine, UNFINISHED);
+    else if (combine_receives(combine) && !combine->combiner.complete)
+        desert(combine, UNRECEIVED);
 }
 
 /* A receiver that has all its records and sent none has nothing to lose by what happens to others. */
 static trib_status conclude(trib_combine *combine)
 {
-    if (is_early(combine) && !combine_is_over(combine))
-        desert(combine, early_deed(combine));
+    desert_if_needed(combine);
     combine_wait(combine, is_over, combine);
     trib_status status = combine_status(combine);
     list_remove(&combine->node);
+    if (combine->merger.failure.fault)
+        return combine_error(combine, &combine->merger.failure);
     if (combine->drained && !combine->combiner.records_sent)
         return TRIB_OK;
-    if (status != TRIB_OK || !is_early(combine))
-        return status;
-    struct failure failure = failure_of(FAULT_CANCELLED, "this rank %s", early_deed(combine));
-    return combine_error(combine, combine->merger.failure.fault ? &combine->merger.failure : &failure);
+    if (status == TRIB_OK && combine_receives(combine) && !combine->drained)
+        return combine_error(combine, &(struct failure){FAULT_CANCELLED, "this rank " UNRECEIVED});
+    return status;
 }
 
 trib_status trib_combine_close(trib_combine *combine)
@@ -211,10 +215,8 @@ trib_status combines_close(trib_client *client)
 {
     trib_status status = TRIB_OK;
 
-    list_each (trib_combine, combine, &client->combines, node) {
-        if (is_early(combine))
-            desert(combine, early_deed(combine));
-    }
+    list_each (trib_combine, combine, &client->combines, node)
+        desert_if_needed(combine);
     while (!list_empty(&client->combines)) {
         trib_combine *combine = container_of(list_pop(&client->combines), trib_combine, node);
         trib_status closed = conclude(combine);

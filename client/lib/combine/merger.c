@@ -5,14 +5,16 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 enum {
     WORD = 8,
-    FIRST_CAPACITY = 1 << 17, /* more than the largest entry */
+    HUGE_PAGE = 2 << 20,
     FIRST_SLOTS = 1024,
+    AHEAD = 16, /* entries whose slots are being loaded */
     KEY_SHOWN = 60,
 };
 
@@ -74,22 +76,56 @@ static uint64_t slot_for(uint32_t hash, size_t byte)
     return (uint64_t)hash << 32 | (byte / WORD + 1);
 }
 
+/* Zeroed, or NULL. A large table is bound by misses of the TLB, while a small one should stay small. */
+static void *map(size_t bytes)
+{
+    uint8_t *memory =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    if (memory == MAP_FAILED)
+        return NULL;
+    if (bytes > HUGE_PAGE)
+        madvise(memory + HUGE_PAGE, bytes - HUGE_PAGE, MADV_HUGEPAGE);
+    return memory;
+}
+
+static void unmap(void *memory, size_t bytes)
+{
+    if (memory)
+        munmap(memory, bytes);
+}
+
+static void prefetch_slot(const struct merger *merger, uint32_t hash)
+{
+    if (merger->slots)
+        __builtin_prefetch(&merger->slots[hash & (merger->slot_count - 1)], 1);
+}
+
 /* The old slots go first and are rebuilt from the entries, so both never count against the memory. */
 static bool set_slots(struct merger *merger, size_t count, unsigned words)
 {
-    free(merger->slots);
-    merger->slots = calloc(count, sizeof *merger->slots);
+    unmap(merger->slots, merger->slot_count * sizeof *merger->slots);
+    merger->slots = map(count * sizeof *merger->slots);
     merger->slot_count = merger->slots ? count : 0;
-    for (size_t byte = 0; byte < merger->used && merger->slots;) {
+    if (!merger->slots)
+        return false;
+    /* A page that is read before it is written would fault twice. */
+    memset(merger->slots, 0, count * sizeof *merger->slots);
+    for (size_t i = 0, byte = 0, ahead = 0; i < merger->count + AHEAD; i++) {
+        if (i < merger->count) {
+            prefetch_slot(merger, entry_at(merger, ahead)->hash);
+            ahead += size_for(words, entry_at(merger, ahead)->key_size);
+        }
+        if (i < AHEAD)
+            continue;
         const struct merged *entry = entry_at(merger, byte);
         size_t at = entry->hash;
-
         while (merger->slots[at & (count - 1)])
             at++;
         merger->slots[at & (count - 1)] = slot_for(entry->hash, byte);
         byte += size_for(words, entry->key_size);
     }
-    return merger->slots;
+    return true;
 }
 
 static void empty(struct merger *merger)
@@ -121,29 +157,20 @@ static bool spill_all(struct merger *merger, unsigned words)
 static bool make_room(struct merger *merger, size_t size, unsigned words)
 {
     bool crowded = merger->count >= merger->slot_count / 4 * 3;
-    size_t most = min_u64(merger->memory / 3 * 2, (uint64_t)(UINT32_MAX - 1) * WORD);
 
     if (!crowded && merger->used + size <= merger->capacity)
         return true;
-    if (merger->used + size > most ||
-        (crowded && 2 * merger->slot_count * sizeof *merger->slots > merger->memory / 3)) {
-        if (!spill_all(merger, words))
-            return false;
-        crowded = false;
+    if (!merger->entries) {
+        merger->capacity = min_u64(merger->memory / 3 * 2, (uint64_t)(UINT32_MAX - 1) * WORD);
+        merger->entries = map(merger->capacity);
     }
-    bool granted = !crowded || set_slots(merger, max_u64(2 * merger->slot_count, FIRST_SLOTS), words);
-    if (granted && merger->used + size > merger->capacity) {
-        size_t capacity = min_u64(max_u64(2 * merger->capacity, FIRST_CAPACITY), most);
-        uint8_t *entries = realloc(merger->entries, capacity);
-
-        granted = entries;
-        merger->entries = granted ? entries : merger->entries;
-        merger->capacity = granted ? capacity : merger->capacity;
-    }
-    if (!granted)
-        merger->failure =
-            failure_of(FAULT_SYSTEM, "ran out of memory; give the combine less, so that it spills");
-    return granted;
+    if (merger->used + size > merger->capacity ||
+        2 * merger->slot_count * sizeof *merger->slots > merger->memory / 3)
+        return spill_all(merger, words);
+    if (merger->entries && set_slots(merger, max_u64(2 * merger->slot_count, FIRST_SLOTS), words))
+        return true;
+    merger->failure = failure_of(FAULT_SYSTEM, "ran out of memory; give the combine less, so that it spills");
+    return false;
 }
 
 static void merge(const struct recipe *recipe, uint64_t *words, const uint64_t *other)
@@ -158,14 +185,18 @@ static void merge(const struct recipe *recipe, uint64_t *words, const uint64_t *
     }
 }
 
-/* Keeps the entry that lies behind the others, or merges it into an earlier one. Each depth hashes anew. */
+/* Each depth hashes anew. */
+static uint32_t hash_of(const struct merger *merger, const void *key, size_t key_size)
+{
+    return (uint32_t)XXH3_64bits_withSeed(key, key_size, merger->seed + merger->depth);
+}
+
+/* Keeps the entry that lies behind the others, or merges it into an earlier one. */
 static void absorb(struct merger *merger, unsigned words)
 {
-    struct merged *entry = entry_at(merger, merger->used);
-    const uint8_t *key = (const uint8_t *)&entry->words[words];
+    const struct merged *entry = entry_at(merger, merger->used);
+    uint64_t *slot = find(merger, entry->hash, (const uint8_t *)&entry->words[words], entry->key_size, words);
 
-    entry->hash = (uint32_t)XXH3_64bits_withSeed(key, entry->key_size, merger->seed + merger->depth);
-    uint64_t *slot = find(merger, entry->hash, key, entry->key_size, words);
     if (*slot) {
         merge(merger->recipe, entry_at(merger, ((size_t)(uint32_t)*slot - 1) * WORD)->words, entry->words);
         return;
@@ -175,20 +206,35 @@ static void absorb(struct merger *merger, unsigned words)
     merger->count++;
 }
 
-bool merger_add(struct merger *merger, const struct item *record)
+static bool add(struct merger *merger, const struct item *record, uint32_t hash, unsigned words)
 {
-    unsigned words = word_count(merger->recipe);
     size_t size = size_for(words, record->key_size);
 
     if (!make_room(merger, size, words))
         return false;
     struct merged *entry = entry_at(merger, merger->used);
     memset((uint8_t *)entry + size - WORD, 0, WORD); /* the padding may reach a file */
-    entry->key_size = record->key_size;
+    *entry = (struct merged){hash, record->key_size};
     for (unsigned i = 0; i < words; i++)
         entry->words[i] = i < merger->recipe->field_count ? record->values[i] : 0;
     key_copy((uint8_t *)&entry->words[words], record->key, record->key_size);
     absorb(merger, words);
+    return true;
+}
+
+bool merger_add(struct merger *merger, const struct item *records, unsigned count)
+{
+    unsigned words = word_count(merger->recipe);
+    uint32_t hashes[MERGER_BATCH];
+
+    for (unsigned i = 0; i < count; i++) {
+        hashes[i] = hash_of(merger, records[i].key, records[i].key_size);
+        prefetch_slot(merger, hashes[i]);
+    }
+    for (unsigned i = 0; i < count; i++) {
+        if (!add(merger, &records[i], hashes[i], words))
+            return false;
+    }
     return true;
 }
 
@@ -226,9 +272,11 @@ static bool load(struct merger *merger, struct spill *file, unsigned words)
         size_t size = size_for(words, min_u64(head.key_size, ITEM_LONG_KEY_MAX));
         if (!make_room(merger, size, words))
             return false;
-        entry_at(merger, merger->used)->key_size = min_u64(head.key_size, ITEM_LONG_KEY_MAX);
-        if (!spill_read(file, entry_at(merger, merger->used)->words, size - sizeof head))
+        struct merged *entry = entry_at(merger, merger->used);
+        if (!spill_read(file, entry->words, size - sizeof head))
             return fail(merger, "read");
+        entry->key_size = min_u64(head.key_size, ITEM_LONG_KEY_MAX);
+        entry->hash = hash_of(merger, &entry->words[words], entry->key_size);
         absorb(merger, words);
     }
     return close_depth(merger, words);
@@ -283,7 +331,7 @@ void merger_free(struct merger *merger)
         next = file->next;
         spill_free(file);
     }
-    free(merger->entries);
-    free(merger->slots);
+    unmap(merger->entries, merger->capacity);
+    unmap(merger->slots, merger->slot_count * sizeof *merger->slots);
     free(merger->folder);
 }

@@ -14,6 +14,7 @@ enum {
     MERGER_MEMORY_MIN = 1 << 20,
     MERGER_MEMORY_DEFAULT = 256 << 20,
     MERGER_FILES = 16,
+    MERGER_BATCH = 32,
 };
 
 /* The caller fills the first four fields and zeroes the rest. */
@@ -35,8 +36,8 @@ struct merger {
 
 void merger_free(struct merger *merger);
 
-/* Both set `failure` if they return false. */
-bool merger_add(struct merger *merger, const struct item *record);
+/* Both set `failure` if they return false. This one takes MERGER_BATCH records at most. */
+bool merger_add(struct merger *merger, const struct item *records, unsigned count);
 
 /* After the last merger_add(). The records last until the next call, and *count is 0 at the end. */
 bool merger_give(struct merger *merger, trib_record *records, size_t capacity, size_t *count);

@@ -119,16 +119,20 @@ trib_status trib_combine_finish(trib_combine *combine)
 void combine_merge_arrivals(struct combiner *combiner)
 {
     struct merger *merger = &container_of(combiner, trib_combine, combiner)->merger;
-    uint64_t values[RECIPE_FIELDS_MAX];
-    struct item record = {.values = values};
+    uint64_t values[MERGER_BATCH][RECIPE_FIELDS_MAX];
+    struct item records[MERGER_BATCH];
 
-    do {
-        while (combiner_next(combiner, &record)) {
-            if (!merger_add(merger, &record))
-                *combiner->trouble = merger->failure;
-        }
+    for (unsigned i = 0; i < MERGER_BATCH; i++)
+        records[i].values = values[i];
+    while (combiner_readable(combiner)) {
+        unsigned count = 0;
+
+        while (count < MERGER_BATCH && combiner_next(combiner, &records[count]))
+            count++;
+        if (!merger_add(merger, records, count))
+            *combiner->trouble = merger->failure;
         combiner_release(combiner);
-    } while (combiner_readable(combiner));
+    }
 }
 
 static bool is_complete(const void *subject)
