@@ -12,3 +12,7 @@ if get_option('peers')
     executable('redis-load', 'load/load.c', 'load/redis.c', include_directories: root_include,
                dependencies: dependency('hiredis', include_type: 'system'))
 endif
+
+combine_bench = executable('combine-bench', 'combine_bench.c', 'combine_ranks.c', 'ring_rig.c',
+                           dependencies: [dataplane_dep, proto_dep, cc.find_library('m', required: false)])
+test('combine-bench', combine_bench, args: ['zipf', '50000', '--once'], suite: 'unit')
