@@ -6,3 +6,4 @@ endforeach
 test('manager-shortage',
      executable('test_shortage', 'test_shortage.c', 'rack.c', dependencies: [unit_dep, manager_dep],
                 link_args: '-Wl,--wrap=calloc'), suite: 'unit', timeout: 120)
+test('combine', executable('test_combine', 'test_combine.c', dependencies: [unit_dep, engine_dep]), suite: 'unit')
