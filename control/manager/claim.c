@@ -13,10 +13,16 @@ static bool same_id(struct offer_id a, struct offer_id b)
     return a.leaf == b.leaf && a.ticket == b.ticket;
 }
 
-static struct claim *find(const struct connection *connection, struct offer_id id)
+static struct list *bucket_of(struct manager *manager, const struct connection *connection,
+                              struct offer_id id)
 {
-    list_each (struct claim, claim, &connection->claims, in_connection) {
-        if (same_id(claim->offer.id, id))
+    return &manager->claims_by_id[connection_bucket(connection, id.leaf + id.ticket)];
+}
+
+static struct claim *find(struct manager *manager, const struct connection *connection, struct offer_id id)
+{
+    list_each (struct claim, claim, bucket_of(manager, connection, id), by_id) {
+        if (claim->connection == connection && same_id(claim->offer.id, id))
             return claim;
     }
     return NULL;
@@ -75,19 +81,10 @@ static struct claim *create(struct manager *manager, struct connection *connecti
     list_init(&claim->in_formation);
     list_init(&claim->in_connection);
     list_append(&connection->claims, &claim->in_connection);
+    list_push(bucket_of(manager, connection, offer->id), &claim->by_id);
+    connection->claim_count++;
     manager->claim_count++;
     return claim;
-}
-
-static bool has_room(const struct connection *connection)
-{
-    unsigned count = 0;
-
-    if (connection->kind != CONNECTION_HOST)
-        return true;
-    list_each (struct claim, claim, &connection->claims, in_connection)
-        count++;
-    return count < HOST_CLAIMS_MAX;
 }
 
 /* A host speaks for one rank of its own tenant, and knows nothing of the fabric. */
@@ -115,8 +112,8 @@ void claim_offer(struct manager *manager, struct connection *connection, const s
         send_rejection(connection, offer.id, 0, &ended->failure);
         return;
     }
-    struct claim *claim = find(connection, offer.id);
-    bool room = claim || has_room(connection);
+    struct claim *claim = find(manager, connection, offer.id);
+    bool room = claim || connection->kind != CONNECTION_HOST || connection->claim_count < HOST_CLAIMS_MAX;
     if (!claim && room)
         claim = create(manager, connection, &offer);
     if (!claim) {
@@ -147,6 +144,8 @@ void claim_remove(struct manager *manager, struct claim *claim)
     formation_touch(manager, claim->formation);
     list_remove(&claim->in_formation);
     list_remove(&claim->in_connection);
+    list_remove(&claim->by_id);
+    claim->connection->claim_count--;
     manager->claim_count--;
     free(claim);
 }
@@ -192,7 +191,7 @@ void claim_adopt_all(struct manager *manager, struct formation *formation, uint6
 
 void claim_withdraw(struct manager *manager, struct connection *connection, const struct verdict *verdict)
 {
-    struct claim *claim = find(connection, verdict->id);
+    struct claim *claim = find(manager, connection, verdict->id);
 
     if (verdict->failure.fault && connection->kind == CONNECTION_CHILD) {
         struct formation *formation = formation_find(manager, &verdict->key, verdict->roster);
@@ -223,7 +222,7 @@ void claim_rejected(struct manager *manager, const struct verdict *verdict)
         }
     }
     list_each (struct connection, child, &manager->children, peers) {
-        struct claim *claim = find(child, verdict->id);
+        struct claim *claim = find(manager, child, verdict->id);
 
         if (claim)
             reject(manager, claim, verdict->roster, &verdict->failure);

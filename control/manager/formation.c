@@ -18,7 +18,7 @@ struct formation *formation_find(const struct manager *manager, const struct gro
 {
     uint64_t hash = hash_key(key);
 
-    list_each (struct formation, formation, &manager->formations, node) {
+    list_each (struct formation, formation, &manager->formations_by_key[hash % MANAGER_BUCKETS], by_key) {
         if (formation->key_hash == hash && formation->roster == roster &&
             !strcmp(formation->key.name, key->name) && !strcmp(formation->key.job, key->job) &&
             !strcmp(formation->key.tenant, key->tenant))
@@ -29,7 +29,8 @@ struct formation *formation_find(const struct manager *manager, const struct gro
 
 struct formation *formation_by_ticket(const struct manager *manager, uint32_t ticket)
 {
-    list_each (struct formation, formation, &manager->formations, node) {
+    list_each (struct formation, formation, &manager->formations_by_ticket[ticket % MANAGER_BUCKETS],
+               by_ticket) {
         if (formation->offered && formation->local.id.ticket == ticket)
             return formation;
     }
@@ -47,7 +48,9 @@ struct formation *formation_create(struct manager *manager, const struct group_k
     list_init(&formation->node);
     list_init(&formation->due);
     list_init(&formation->claims);
+    list_init(&formation->by_ticket);
     list_append(&manager->formations, &formation->node);
+    list_push(&manager->formations_by_key[formation->key_hash % MANAGER_BUCKETS], &formation->by_key);
     return formation;
 }
 
@@ -111,6 +114,7 @@ static void withdraw(struct manager *manager, struct formation *formation)
         fabric_send_up(manager,
                        &(struct message){.kind = MESSAGE_WITHDRAW, .verdict.id = formation->local.id});
     formation->offered = false;
+    list_remove(&formation->by_ticket);
 }
 
 void formation_refresh(struct manager *manager, struct formation *formation)
@@ -150,6 +154,7 @@ void formation_refresh(struct manager *manager, struct formation *formation)
     if (!same_hosts)
         formation->hosts_version = local->version;
     formation->offered = true;
+    list_append(&manager->formations_by_ticket[local->id.ticket % MANAGER_BUCKETS], &formation->by_ticket);
     if (ranks_count(&local->ranks) < local->size)
         fabric_send_up(manager, &message);
 }
@@ -265,6 +270,8 @@ uint64_t formation_flush(struct manager *manager)
         evaluate(manager, formation);
         if (list_empty(&formation->claims) && list_empty(&formation->due)) {
             list_remove(&formation->node);
+            list_remove(&formation->by_key);
+            list_remove(&formation->by_ticket);
             free(formation);
         }
     }

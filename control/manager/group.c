@@ -48,6 +48,7 @@ const char *group_seat_text(char out[FAILURE_TEXT_SIZE], const struct seat *seat
 static void leave_seat(struct seat *seat, struct message *message, const struct seat *source)
 {
     list_remove(&seat->in_connection);
+    list_remove(&seat->by_stream);
     message->end.stream = seat->stream;
     if (seat->connection && seat != source)
         channel_send(&seat->connection->channel, message);
@@ -77,8 +78,9 @@ void group_end(struct manager *manager, struct group *group, const struct end *e
 
 void group_message(struct manager *manager, struct connection *connection, const struct end *end)
 {
-    list_each (struct seat, seat, &connection->seats, in_connection) {
-        if (seat->stream != end->stream)
+    list_each (struct seat, seat, &manager->seats_by_stream[connection_bucket(connection, end->stream)],
+               by_stream) {
+        if (seat->connection != connection || seat->stream != end->stream)
             continue;
         struct end own = *end;
         own.complete &= connection->kind == CONNECTION_PARENT;

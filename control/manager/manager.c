@@ -61,6 +61,12 @@ struct manager *manager_create(const struct manager_config *config, const struct
     list_init(&manager->formations);
     list_init(&manager->due);
     list_init(&manager->groups);
+    for (unsigned i = 0; i < MANAGER_BUCKETS; i++) {
+        list_init(&manager->formations_by_key[i]);
+        list_init(&manager->formations_by_ticket[i]);
+        list_init(&manager->claims_by_id[i]);
+        list_init(&manager->seats_by_stream[i]);
+    }
     fabric_init(manager);
     hosting_init(manager, config, now);
     manager->slots =

@@ -34,7 +34,7 @@ struct space_config {
 
 struct manager_config {
     char name[LIMIT_NAME + 1]; /* unique in the fabric */
-    uint32_t ip;               /* what clients are told to use; 0: whichever address they tried */
+    uint32_t ip;               /* its own, by which it knows the spaces whose home it is */
     uint16_t udp_port;
     unsigned workers;
     unsigned shards;          /* data ports listened on: at least `workers`, at most LIMIT_SHARDS */

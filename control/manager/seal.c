@@ -111,12 +111,16 @@ static void place_ranks(struct sealing *sealing)
     }
 }
 
-static void take_seat(struct group *group, struct seat *seat, struct connection *connection, uint32_t stream)
+static void take_seat(struct manager *manager, struct group *group, struct seat *seat,
+                      struct connection *connection, uint32_t stream)
 {
     *seat = (struct seat){.group = group, .connection = connection, .stream = stream};
     list_init(&seat->in_connection);
-    if (connection)
-        list_append(&connection->seats, &seat->in_connection);
+    list_init(&seat->by_stream);
+    if (!connection)
+        return;
+    list_append(&connection->seats, &seat->in_connection);
+    list_append(&manager->seats_by_stream[connection_bucket(connection, stream)], &seat->by_stream);
 }
 
 static struct group *create_group(struct sealing *sealing)
@@ -136,13 +140,14 @@ static struct group *create_group(struct sealing *sealing)
     group->kind = sealing->kind;
     group->outline = strdup(seal->outline);
     group->child_count = sealing->count;
-    take_seat(group, &group->parent, sealing->parent, seal->stream);
+    take_seat(sealing->manager, group, &group->parent, sealing->parent, seal->stream);
     qsort(sealing->children, sealing->count, sizeof *sealing->children, by_lowest_rank);
     place_ranks(sealing);
     for (unsigned i = 0; i < sealing->count; i++) {
         const struct child *child = &sealing->children[i];
 
-        take_seat(group, &group->children[i], child->connection, ++child->connection->next_stream);
+        take_seat(sealing->manager, group, &group->children[i], child->connection,
+                  ++child->connection->next_stream);
         group->children[i].lowest_rank = child->lowest_rank;
         group->children[i].rank_count = child->rank_count;
     }

@@ -14,6 +14,7 @@
 enum {
     MANAGER_CLAIMS_MAX = 65536, /* offers waiting at one switch */
     MANAGER_HISTORY = 128,
+    MANAGER_BUCKETS = 1024, /* in each index; after a restart all groups form at once */
 };
 
 enum connection_kind {
@@ -34,6 +35,7 @@ struct connection {
     struct list peers; /* on the manager's `unconfirmed`, `children` or `parents` */
     bool confirmed;
     struct list claims, seats, visits;
+    unsigned claim_count;
 
     struct shard_path *paths[LIMIT_SHARDS];
     unsigned lanes; /* the most that any of its groups has had */
@@ -46,7 +48,7 @@ struct connection {
 
 /* An offer that has come from below. */
 struct claim {
-    struct list in_formation, in_connection;
+    struct list in_formation, in_connection, by_id;
     struct formation *formation;
     struct connection *connection;
     uint64_t deadline;
@@ -56,7 +58,7 @@ struct claim {
 
 /* The offers for one incarnation of a group that has no epoch at the moment. */
 struct formation {
-    struct list node, due, claims;
+    struct list node, due, claims, by_key, by_ticket;
     struct group_key key;
     uint64_t key_hash, roster;
     struct offer local; /* this switch's own hosts together; no ranks if there are none */
@@ -71,7 +73,7 @@ struct formation {
 
 /* A connection's part in a group. */
 struct seat {
-    struct list in_connection;
+    struct list in_connection, by_stream;
     struct group *group;
     struct connection *connection;
     uint32_t stream;
@@ -153,9 +155,17 @@ struct manager {
     struct pool pool;
     struct hosting hosting;
     struct list groups;
+    struct list formations_by_key[MANAGER_BUCKETS], formations_by_ticket[MANAGER_BUCKETS];
+    struct list claims_by_id[MANAGER_BUCKETS], seats_by_stream[MANAGER_BUCKETS];
     struct summary history[MANAGER_HISTORY];
     uint64_t history_count;
 };
+
+/* For a number that counts up on one connection. */
+static inline unsigned connection_bucket(const struct connection *connection, uint32_t number)
+{
+    return (connection->channel.path.config.tag + number) % MANAGER_BUCKETS;
+}
 
 /* manager.c */
 void manager_log(struct manager *manager, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -199,10 +199,8 @@ void rack_open(void)
     rack.now = SECOND;
     rack.manager = manager_create(&config, &env, rack.now);
     for (unsigned i = 0; i < RACK_WORKERS; i++)
-        rack.workers[i] = host_create(&(struct host_config){.workers = RACK_WORKERS,
-                                                            .max_connections = RACK_CLIENTS,
-                                                            .outlet = &outlet,
-                                                            .post = post_to_manager});
+        rack.workers[i] = host_create(&(struct host_config){
+            .max_connections = RACK_CLIENTS, .outlet = &outlet, .post = post_to_manager});
 }
 
 void rack_close(void)
