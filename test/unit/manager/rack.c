@@ -89,7 +89,8 @@ static size_t encode(uint8_t *bytes, const struct datagram *datagram)
 
 void rack_inject_bytes(uint32_t ip, uint16_t udp_port, const uint8_t *bytes, size_t length)
 {
-    struct peer from = {ip, CLIENT_UDP_PORT, RACK_MTU, DEFAULT_UDP_PORT, 0, {0}};
+    struct peer from = {
+        .ip = ip, .udp_port = CLIENT_UDP_PORT, .mtu = RACK_MTU, .local_udp_port = DEFAULT_UDP_PORT};
     uint8_t shard = udp_port - DEFAULT_UDP_PORT - 1;
 
     if (udp_port == DEFAULT_UDP_PORT)
