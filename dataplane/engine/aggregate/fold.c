@@ -8,7 +8,8 @@ static bool is_tile(const struct slot *slot)
 }
 
 /* `result` is the whole payload, and may be the accumulator. */
-static void pass_down(struct aggregate *lane, struct slot *slot, uint64_t offset, const uint8_t *result)
+static inline void pass_down(struct aggregate *lane, struct slot *slot, uint64_t offset,
+                             const uint8_t *result)
 {
     uint8_t *own = buffer_at(lane, slot, 0);
 
@@ -26,7 +27,7 @@ static void pass_down(struct aggregate *lane, struct slot *slot, uint64_t offset
         link_enqueue(&lane->links[slot->wanting], offset);
 }
 
-static void complete(struct aggregate *lane, struct slot *slot, const struct contribution *last)
+static inline void complete(struct aggregate *lane, struct slot *slot, const struct contribution *last)
 {
     unsigned prefix = prefix_of(slot->code);
     uint8_t *own = buffer_at(lane, slot, 0);
@@ -76,18 +77,22 @@ static void fold(struct aggregate *lane, struct slot *slot, const struct contrib
         complete(lane, slot, chunk);
 }
 
-static struct slot *open_fold(struct aggregate *lane, const struct contribution *chunk)
+static inline bool is_foldable(const struct aggregate *lane, const struct contribution *chunk)
 {
     unsigned prefix = prefix_of(chunk->code);
 
-    if (chunk->length < prefix || chunk->length > lane->chunk_size ||
-        (chunk->length - prefix) & (chunk->reducer->element_size - 1) ||
-        ((chunk->code & CODE_KIND) == CODE_TILE && !tile_is_foldable(lane, chunk)))
-        return NULL;
+    return chunk->length >= prefix && chunk->length <= lane->chunk_size &&
+           !((chunk->length - prefix) & (chunk->reducer->element_size - 1)) &&
+           ((chunk->code & CODE_KIND) != CODE_TILE || tile_is_foldable(lane, chunk));
+}
+
+static inline struct slot *open_fold(struct aggregate *lane, const struct contribution *chunk)
+{
     struct slot *slot = slot_open(lane, chunk);
+
     slot->wanting = (uint16_t)(lane->child_count * (lane->child_count - 1) / 2);
-    if (prefix)
-        memcpy(buffer_at(lane, slot, 0), chunk->payload, prefix);
+    if (prefix_of(chunk->code))
+        memcpy(buffer_at(lane, slot, 0), chunk->payload, prefix_of(chunk->code));
     return slot;
 }
 
@@ -95,7 +100,7 @@ bool fold_contribute(struct aggregate *lane, const struct contribution *chunk)
 {
     struct slot *slot = slot_at(lane, chunk->offset);
 
-    if (!slot)
+    if (!slot && is_foldable(lane, chunk))
         slot = open_fold(lane, chunk);
     if (!slot || bit_get(slot->arrived, chunk->link))
         return false;
@@ -118,45 +123,38 @@ bool fold_take_result(struct aggregate *lane, const struct contribution *chunk)
     return true;
 }
 
-/* The CPU's own prefetcher needs several misses to notice each new packet. The headers are loaded already. */
-static inline void prefetch_next(const struct incoming *run, unsigned index, unsigned count)
-{
-    enum {
-        LINE = 64,
-        LINES = 10
-    };
-
-    for (unsigned line = 1; line <= LINES && index + 1 < count; line++)
-        __builtin_prefetch(run[index + 1].data + WIRE_HEADER_SIZE + line * LINE);
-}
-
-/* The common case, without the general one's branches: the chunks of a run are next in turn for slots that
- * they neither open nor complete, and no later child waits. */
+/* The common case, without the general one's branches: the chunks of a run have no prefix, are next in turn,
+ * and no later child waits. */
 unsigned fold_run(struct aggregate *lane, const struct contribution *first, const struct incoming *run,
                   unsigned count)
 {
-    void (*merge)(void *, const void *, size_t) = first->reducer->merge;
-    const unsigned child = first->link, length = first->length, code = first->code;
-    const unsigned declines = first->declines, withdrawn = declines * child;
-    const uint64_t offset = first->offset;
+    struct contribution chunk = *first;
+    const unsigned child = chunk.link, length = chunk.length, code = chunk.code;
+    const unsigned declines = chunk.declines, withdrawn = declines * child;
+    void (*fold_in)(void *, const void *, size_t) = child ? chunk.reducer->merge : chunk.reducer->lift;
+    const bool last = child + 1 == lane->child_count;
     const size_t buffers_at = lane->buffers_at;
     unsigned i = 0;
 
-    if (child == 0 || child + 1 >= min_u64(lane->child_count, 64) || prefix_of(code) ||
-        first->reducer->fold_mean)
+    if (child + 1 >= 64 || prefix_of(code) || chunk.reducer->fold_mean || !is_foldable(lane, &chunk))
         return 0;
-    for (const uint64_t earlier = (UINT64_C(1) << child) - 1; i < count; i++) {
-        struct slot *slot = slot_at(lane, offset + i);
+    for (const uint64_t earlier = (UINT64_C(1) << child) - 1;
+         i < count && run[i].length == WIRE_HEADER_SIZE + length; i++, chunk.offset++) {
+        struct slot *slot = slot_at(lane, chunk.offset);
 
-        if (!slot || slot->arrived[0] != earlier || slot->count != child || slot->code != code ||
-            slot->length != length || run[i].length != WIRE_HEADER_SIZE + length)
+        if (!slot && child == 0)
+            slot = open_fold(lane, &chunk);
+        else if (!slot || slot->arrived[0] != earlier || slot->count != child || slot->code != code ||
+                 slot->length != length)
             break;
         slot->arrived[0] = 2 * earlier + 1;
         slot->count = child + 1;
         slot->declined += declines;
         slot->wanting -= withdrawn;
         prefetch_next(run, i, count);
-        merge((uint8_t *)slot + buffers_at, run[i].data + WIRE_HEADER_SIZE, length);
+        fold_in((uint8_t *)slot + buffers_at, run[i].data + WIRE_HEADER_SIZE, length);
+        if (last)
+            complete(lane, slot, &chunk);
     }
     return i;
 }

@@ -154,10 +154,38 @@ static inline void count_operation(struct aggregate *lane, const struct slot *sl
         counter_add(&lane->operations, 1);
 }
 
-/* link.c. The slot starts with the chunk's length, code and prefix. */
-struct slot *slot_open(struct aggregate *lane, const struct contribution *chunk);
+/* The CPU's own prefetcher needs several misses to notice each new packet. The headers are loaded already. */
+static inline void prefetch_next(const struct incoming *run, unsigned index, unsigned count)
+{
+    enum {
+        LINE = 64,
+        LINES = 10
+    };
 
-/* Whether the chunk has the slot's code and prefix. */
+    for (unsigned line = 1; line <= LINES && index + 1 < count; line++)
+        __builtin_prefetch(run[index + 1].data + WIRE_HEADER_SIZE + line * LINE);
+}
+
+/* The slot starts with the chunk's length, code and prefix. */
+static inline struct slot *slot_open(struct aggregate *lane, const struct contribution *chunk)
+{
+    struct slot *slot = container_of(instance_take_cell(&lane->instance), struct slot, cell);
+
+    slot->length = chunk->length;
+    slot->code = chunk->code;
+    slot->first_link = chunk->link;
+    slot->count = slot->declined = 0;
+    slot->state = SLOT_OPEN;
+    slot->awaits_parent = false;
+    slot->arrived[0] = 0;
+    for (unsigned word = 1; word * 64 <= lane->child_count; word++)
+        slot->arrived[word] = 0;
+    if (prefix_of(chunk->code))
+        memcpy(slot->prefix, chunk->payload, prefix_of(chunk->code));
+    return lane->slots[chunk->offset % LIMIT_WINDOW_MAX] = slot;
+}
+
+/* link.c. Whether the chunk has the slot's code and prefix. */
 bool slot_agrees(const struct slot *slot, const struct contribution *chunk);
 
 /* The chunk does not fit the slot, as happens when ranks disagree, and is left out. */

@@ -22,24 +22,6 @@ static const struct reducer *reducer_for(struct aggregate *lane, uint16_t code)
     return lane->reducer;
 }
 
-struct slot *slot_open(struct aggregate *lane, const struct contribution *chunk)
-{
-    struct slot *slot = container_of(instance_take_cell(&lane->instance), struct slot, cell);
-
-    slot->length = chunk->length;
-    slot->code = chunk->code;
-    slot->first_link = chunk->link;
-    slot->count = slot->declined = 0;
-    slot->state = SLOT_OPEN;
-    slot->awaits_parent = false;
-    slot->arrived[0] = 0;
-    for (unsigned word = 1; word * 64 <= lane->child_count; word++)
-        slot->arrived[word] = 0;
-    if (prefix_of(chunk->code))
-        memcpy(slot->prefix, chunk->payload, prefix_of(chunk->code));
-    return lane->slots[chunk->offset % LIMIT_WINDOW_MAX] = slot;
-}
-
 bool slot_agrees(const struct slot *slot, const struct contribution *chunk)
 {
     unsigned prefix = prefix_of(chunk->code);
@@ -116,6 +98,7 @@ static void receive(struct stream *stream, uint16_t offset, uint16_t code, const
         chunk.payload = run[i].data + WIRE_HEADER_SIZE;
         chunk.length = run[i].length - WIRE_HEADER_SIZE;
         bytes += chunk.length;
+        prefetch_next(run, i, count);
         if (!take_chunk(lane, &chunk))
             aggregate_blame(link);
     }
