@@ -29,7 +29,8 @@ static void finish(struct operation *operation, const struct failure *failure)
     if (!failure) {
         world_require(world, step == part->finished && step + 1 != part->odd_step,
                       "step %u of job %u should not have finished", step, part->job->number);
-        world_require(world, buffers_are_right(pending), "wrong result of %s in step %u of job %u on rank %u",
+        world_require(world, part->job->unchecked || buffers_are_right(pending),
+                      "wrong result of %s in step %u of job %u on rank %u",
                       collective_name(operation->call.collective), step, part->job->number,
                       part->membership.rank);
         part->finished_at[part->finished++] = world->now;
@@ -173,8 +174,7 @@ struct job *job_add(struct cluster *cluster, const unsigned *members, unsigned s
                         step_count,
                         allocate(step_count * sizeof *job->steps),
                         allocate(size * sizeof *job->parts),
-                        1,
-                        0};
+                        .depth = 1};
     for (unsigned i = 0; i < step_count; i++)
         job->steps[i].number = i;
     for (unsigned rank = 0; rank < size; rank++) {

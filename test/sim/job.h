@@ -35,6 +35,7 @@ struct job {
     struct part *parts;     /* by rank */
     unsigned depth;         /* operations that a rank has outstanding */
     uint64_t longest_think; /* before joining, between calls and before leaving */
+    bool unchecked;
 };
 
 struct pending {

@@ -1,6 +1,6 @@
 sim_deps = [manager_dep, history_dep, cc.find_library('m')]
 sim_lib = static_library('sim', 'buffers.c', 'disk.c', 'failure.c', 'job.c', 'main.c', 'network.c', 'oracle.c', 'random.c', 'scale.c',
-                         'survival.c', 'switch.c', 'traffic.c', 'world.c',
+                         'survival.c', 'switch.c', 'traffic.c', 'vandal.c', 'world.c',
                          'spaces/crowd.c', 'spaces/strand.c', 'spaces/user.c',
                          'combine/ledger.c', 'combine/scenarios.c', 'combine/shuffler.c',
                          dependencies: sim_deps)
@@ -8,7 +8,7 @@ sim = executable('trib-sim', link_whole: sim_lib, dependencies: sim_deps)
 
 # Scenario, and seeds in an ordinary build. The sanitizers get a fifth of them.
 sim_runs = [['weather', 300], ['crash', 500], ['pool', 100], ['death', 200], ['mismatch', 200], ['absence', 100],
-            ['traffic', 400], ['stages', 2], ['marathon', 1], ['large', 1], ['spaces', 300], ['havoc', 1000],
+            ['traffic', 400], ['stages', 2], ['vandal', 500], ['marathon', 1], ['large', 1], ['spaces', 300], ['havoc', 1000],
             ['combine', 250], ['mishap', 300]]
 foreach run : sim_runs
     seeds = get_option('b_sanitize') == 'none' ? run[1] : (run[1] + 4) / 5

@@ -8,14 +8,16 @@
 enum {
     RANKS_PER_LEAF = 16,
     SMALL_STEPS = 4,
-    LARGE_BYTES = 65536
+    LARGE_BYTES = 65536,
+    COSTLY_FROM = 4,
 };
 
-/* After the allreduces. */
+/* After the allreduces. From COSTLY_FROM on the work grows with the square of the ranks. */
 static const struct call other_calls[] = {
     {.collective = COLLECTIVE_BROADCAST, .count = 3000, .root = 4095},
     {.collective = COLLECTIVE_GATHERV, .count = 1000, .root = 77},
     {.collective = COLLECTIVE_SCATTER, .count = 8, .root = 2048},
+    {COLLECTIVE_REDUCE, REDUCE_F16, REDUCE_AVG, 5, 1234},
     {.collective = COLLECTIVE_ALLGATHER, .count = 1},
     {COLLECTIVE_REDUCE_SCATTER, REDUCE_U8, REDUCE_BXOR, 1, 0},
     {.collective = COLLECTIVE_ALLTOALL, .count = 1},
@@ -55,7 +57,8 @@ void scenario_large(struct world *world)
 
     world->weather =
         (struct weather){.loss = 0.01, .duplication = 0.001, .reordering = 0.01, .longest_delay = SECOND};
-    run_job(&cluster, world, 16, 16, sizeof other_calls / sizeof *other_calls);
+    run_job(&cluster, world, 16, 16,
+            world->seed % 2 ? COSTLY_FROM : sizeof other_calls / sizeof *other_calls);
     cluster_conclude(&cluster);
 }
 

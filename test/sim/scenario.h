@@ -12,6 +12,7 @@
     X(pool, "exact results while windows grow and shrink in a pool that is too small")              \
     X(traffic, "a link carries only the bytes that have to cross it, in few datagrams")             \
     X(stages, "an all-to-all so large that it takes several stages survives crashes")               \
+    X(vandal, "a rank that sends nonsense harms no switch, host or other group")                    \
     X(death, "every rank is told which rank died")                                                  \
     X(mismatch, "every rank is told which rank called with other arguments")                        \
     X(absence, "a switch that stays away, or that data cannot reach, is named in time")             \
@@ -20,7 +21,7 @@
     X(havoc, "they stay right through pauses, deaths, partitions, crashes and a full disk")         \
     X(combine, "exact totals on any tree, in any weather, with tiny tables and slow receivers")     \
     X(mishap, "a combine is exact or fails cleanly after deaths, aborts, crashes and bad records")  \
-    X(large, "4,096 ranks on three levels, under loss")
+    X(large, "4,096 ranks on three levels, under loss; an even seed adds the costliest collectives")
 
 #define X(name, purpose) void scenario_##name(struct world *world);
 SCENARIOS(X)
