@@ -28,7 +28,7 @@ endforeach
 planted_faults = [
     ['no-duplicate-suppression', 'weather', 'proto/path_receive.c', 's/if (is_duplicate(path, sequence))/if (is_duplicate(path, path->received_end))/'],
     ['no-stale-packet-check', 'marathon', 'proto/path_receive.c', 's/STALE_PACKETS = 8192/STALE_PACKETS = 1 << 30/'],
-    ['inputs-not-kept-in-place', 'crash', 'proto/collective/lane.c', 's/stage->in_place &&/false \&\&/'],
+    ['inputs-not-kept-in-place', 'crash', 'proto/collective/lane.c', 's/stage->in_place/false/'],
     ['early-chunk-forgotten', 'weather', 'proto/collective/lane.c', 's/return set_aside(lane, offset, piece);/return offset || set_aside(lane, offset, piece);/'],
     ['result-for-all-who-decline', 'traffic', 'proto/collective/plan.c', 's/stage->reducer && !receives/false/'],
     ['tile-keeps-own-rows', 'weather', 'dataplane/engine/aggregate/tile.c', 's/cursors.passed.from.++/(void)from/'],
