@@ -10,6 +10,7 @@
   <modules>
     <module>binding</module>
     <module>hadoop</module>
+    <module>spark</module>
   </modules>
 
   <properties>
