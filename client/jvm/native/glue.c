@@ -26,7 +26,7 @@ void *allocate(JNIEnv *env, size_t size)
     if (failed(env))
         return NULL;
 
-    void *memory = malloc(size ? size : 1);
+    void *memory = calloc(size ? size : 1, 1);
     if (!memory)
         throw_status(env, TRIB_ERR_SYSTEM, "no memory outside the Java heap for a copy of the arguments");
     return memory;

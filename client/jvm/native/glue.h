@@ -36,7 +36,7 @@ void throw_status(JNIEnv *env, trib_status status, const char *message);
 /* Throws libtrib's last error unless `status` is TRIB_OK. True if no exception is pending. */
 bool succeeded(JNIEnv *env, trib_status status);
 
-/* Never NULL for a size of 0. Release it with free(). */
+/* Zeroed, so that padding shows Java nothing stale. Not NULL for a size of 0. Release it with free(). */
 void *allocate(JNIEnv *env, size_t size);
 
 /* A copy of a byte[] with a NUL after it. `data` is NULL for a null array. */
