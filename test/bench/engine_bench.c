@@ -7,8 +7,6 @@
 
 #include <err.h>
 #include <rte_eal.h>
-#include <rte_log.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,20 +23,6 @@ enum contestant {
     CONTESTANTS
 };
 
-static void ignore_datagram(void *context, const struct peer *from, const uint8_t *data, size_t length)
-{
-    (void)context;
-    (void)from;
-    (void)data;
-    (void)length;
-}
-
-static void ignore_mail(void *context, const struct mail *mail)
-{
-    (void)context;
-    (void)mail;
-}
-
 /* Both return nanoseconds for each datagram. */
 static double time_engine(struct dataplane *dataplane, unsigned rounds, bool reversed)
 {
@@ -46,15 +30,10 @@ static double time_engine(struct dataplane *dataplane, unsigned rounds, bool rev
 
     for (unsigned round = 0; round < rounds; round++) {
         ranks_send(reversed);
-
-        uint64_t start = dataplane_now();
-        while (dataplane_step(dataplane, 0))
-            continue;
-        spent += dataplane_now() - start;
+        spent += rig_step(dataplane);
         results = ranks_receive();
     }
-    dataplane_service(dataplane, &(struct dataplane_handlers){NULL, ignore_datagram, ignore_mail, NULL},
-                      dataplane_now());
+    rig_service(dataplane, NULL);
     if (results - before <
         (uint64_t)(rounds - 1) * RANKS * BURST_CHUNKS) /* the very first round asks for credit */
         errx(EXIT_FAILURE, "the switch stalled");
@@ -92,11 +71,6 @@ static double time_bare_loop(unsigned rounds)
     return (double)spent / ((double)rounds * RANKS * BURST_CHUNKS);
 }
 
-static int compare(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void measure(struct dataplane *dataplane, unsigned runs, unsigned rounds,
                     double median_ns[CONTESTANTS])
 {
@@ -107,10 +81,8 @@ static void measure(struct dataplane *dataplane, unsigned runs, unsigned rounds,
         ns[BARE][run] = time_bare_loop(rounds);
         ns[ENGINE_REVERSED][run] = time_engine(dataplane, rounds, true);
     }
-    for (enum contestant each = 0; each < CONTESTANTS; each++) {
-        qsort(ns[each], runs, sizeof(double), compare);
-        median_ns[each] = ns[each][runs / 2];
-    }
+    for (enum contestant each = 0; each < CONTESTANTS; each++)
+        median_ns[each] = rig_median(ns[each], runs);
 }
 
 static void report(const double ns[CONTESTANTS], bool json)
@@ -132,31 +104,6 @@ static void report(const double ns[CONTESTANTS], bool json)
         printf("%-24s%8.1f%8.2f%10.2f\n", names[each], bits / ns[each], 1000 / ns[each], ns[BARE] / ns[each]);
 }
 
-static struct dataplane *start_switch(void)
-{
-    static const struct dataplane_config config = {.ip = BENCH_SWITCH_IP,
-                                                   .udp_port = DEFAULT_UDP_PORT,
-                                                   .workers = 1,
-                                                   .max_connections = RANKS,
-                                                   .ports = {{.name = "ring", .kind = PORT_RING}},
-                                                   .port_count = 1};
-    char lcores[32];
-    char *arguments[] = {"engine-bench",         "--no-huge", "--no-shconf", "--no-pci", "--no-telemetry",
-                         "--log-level=critical", "-m",        "128",         lcores,     NULL};
-    struct dataplane_error error;
-
-    snprintf(lcores, sizeof lcores, "--lcores=0@%d", sched_getcpu());
-    setenv("RUNTIME_DIRECTORY", "/dev/null", 1); /* so that the EAL leaves no folder behind */
-    rte_log_set_global_level(RTE_LOG_CRIT);
-    if (rte_eal_init(RTE_DIM(arguments) - 1, arguments) < 0)
-        errx(EXIT_FAILURE, "DPDK could not start");
-
-    struct dataplane *dataplane = dataplane_create(&config, &error);
-    if (!dataplane)
-        errx(EXIT_FAILURE, "%s", error.text);
-    return dataplane;
-}
-
 int main(int argc, char **argv)
 {
     bool json = argc == 2 && strcmp(argv[1], "--json") == 0,
@@ -170,11 +117,10 @@ int main(int argc, char **argv)
         return 2;
     }
 
-    struct dataplane *dataplane = start_switch();
+    struct dataplane *dataplane = rig_start();
     ranks_start(dataplane);
     measure(dataplane, once ? 1 : RUNS, once ? ONCE_ROUNDS : RUN_ROUNDS, ns);
-    if (dataplane_destroy(dataplane) != 0)
-        errx(EXIT_FAILURE, "the switch leaked mbufs");
+    rig_stop(dataplane);
     ranks_stop();
     rte_eal_cleanup();
     report(ns, json);

@@ -4,14 +4,13 @@
 #ifndef TEST_BENCH_ENGINE_RANKS_H
 #define TEST_BENCH_ENGINE_RANKS_H
 
-#include "dataplane/dataplane.h"
+#include "test/bench/ring_rig.h"
 
 enum {
-    RANKS = 8,
+    RANKS = RIG_HOSTS,
     CHUNK_BYTES = 1440,
     BURST_CHUNKS = 44,
     INPUT_CHUNKS = 6 * BURST_CHUNKS, /* of each rank, sent over and over */
-    BENCH_SWITCH_IP = 0x0A000001,
 };
 
 /* Does the manager's part too: attaches the ranks' paths and opens one lane with a full window. */

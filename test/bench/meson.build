@@ -3,7 +3,7 @@ executable('mpi-perf', 'mpi_perf.c', '../../client/lib/names.c',
 
 executable('allreduce-loop', 'allreduce_loop.c', dependencies: libtrib_dep, include_directories: root_include)
 
-engine_bench = executable('engine-bench', 'engine_bench.c', 'engine_ranks.c',
+engine_bench = executable('engine-bench', 'engine_bench.c', 'engine_ranks.c', 'ring_rig.c',
                           dependencies: [dataplane_dep, proto_dep])
 test('engine-bench', engine_bench, args: '--once', suite: 'unit')
 executable('trib-load', 'load/load.c', 'load/trib.c', dependencies: libtrib_dep, include_directories: root_include)
