@@ -39,7 +39,7 @@ def lines_of(results):
 def test_it_reads_what_people_have(tmp_path):
     forms = [
         TEXT.encode(),
-        TEXT.rstrip("\n").encode(),
+        TEXT.rstrip("\n").replace("-", "\N{MINUS SIGN}").encode(),
         codecs.BOM_UTF8 + TEXT.replace("\n", "\r\n").encode(),
         TEXT.replace("\n", "\t\r").encode(),
         TEXT.replace("\n", "\n\ufeff").encode(),
@@ -72,6 +72,7 @@ def test_it_names_the_line_of_anything_else(tmp_path):
         (b"key 5", "has no value"),
         (b"key\t", "has no value"),
         (b"key\tfive", '"five" is not a number'),
+        (b'"key"\t"1"', "without quoting"),
         (b"key\t1.5", "use --type f64"),
         (b"key\t1,000", "is ambiguous"),
         (b"key\t9223372036854775808", "does not fit 64 bits"),
