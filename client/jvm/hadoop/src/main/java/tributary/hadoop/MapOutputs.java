@@ -89,7 +89,7 @@ final class MapOutputs implements MergeStream.Source {
 
     /**
      * Each part is sorted. Reading several at the same pace, rather than one after another, brings equal keys
-     * to the switch close together, where even a small table merges them.
+     * to the switch close together, so a table has to hold each for less long.
      */
     @Override
     public void writeTo(MergeStream.Sink sink) throws IOException {
