@@ -80,27 +80,6 @@ static bool wants_engines(const struct rte_mbuf *frame)
            ip[IP4_PROTOCOL] == IPPROTO_UDP && load_mac(data) == mac_of_switch(load32(ip + IP4_DESTINATION));
 }
 
-/* Frames with this header can skip all the checks from now on, unless their fate depends on more than it. */
-static void add_shortcut(const struct queue *queue, struct worker *worker, const struct rte_mbuf *frame,
-                         const struct queue *out)
-{
-    const uint8_t *data = frame_data(frame);
-    bool tagged = frame_vlan(frame) != queue->rules.vlan;
-    uint8_t header[ETH_SIZE + VLAN_SIZE];
-
-    if (tagged != (frame_vlan(frame) != out->rules.vlan) || mac_is_switch(load_mac(data)) ||
-        load16(data + ETH_TYPE) == TYPE_ARP || load16(data + ETH_TYPE) == TYPE_VLAN)
-        return;
-    memcpy(header + VLAN_SIZE, data, ETH_SIZE);
-
-    struct shortcut shortcut =
-        shortcut_key(tagged ? tag_insert(header + VLAN_SIZE, frame->vlan_tci) : data, queue->port->index);
-    shortcut.longest = (uint16_t)(RTE_MIN(queue->port->mtu, out->port->mtu) + ETH_SIZE + tagged * VLAN_SIZE);
-    shortcut.out = (uint8_t)out->port->index;
-    *shortcut_place(&worker->caches, &shortcut) = shortcut;
-    worker->caches.has_shortcuts = true;
-}
-
 enum frame_drop forward_frame(struct queue *queue, struct worker *worker, struct rte_mbuf *frame)
 {
     const struct bridge *bridge = &worker->dataplane->bridge;
@@ -125,7 +104,7 @@ enum frame_drop forward_frame(struct queue *queue, struct worker *worker, struct
     if (!route.ports)
         return DROP_FILTERED;
     if (!route.flooded)
-        add_shortcut(queue, worker, frame, &worker->queues[__builtin_ctzll(route.ports)]);
+        caches_add_shortcut(queue, worker, frame, &worker->queues[__builtin_ctzll(route.ports)]);
     else if (queue->rules.storm_limit && !calm(queue, worker, frame))
         return DROP_STORM;
     if (mac_is_group(transit.destination))

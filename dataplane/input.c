@@ -5,8 +5,6 @@
 #include "dataplane/state.h"
 #include "proto/wire.h"
 
-#define CACHE_LIFE (100 * MILLISECOND)
-
 enum {
     LINK_FRAMES_PER_SECOND = 1000 /* of probes and of LLDP, from one port to the control thread */
 };
@@ -198,42 +196,6 @@ static __rte_noinline enum frame_drop take_other(struct queue *queue, struct wor
     return forward_frame(queue, worker, frame);
 }
 
-static void renew_caches(struct worker *worker)
-{
-    struct caches *caches = &worker->caches;
-    uint64_t changes =
-        atomic_load_explicit(&worker->dataplane->bridge.fdb.changes.value, memory_order_acquire);
-
-    if (worker->now < caches->expiry && changes == caches->fdb_changes)
-        return;
-    memset(caches->sources, 0xFF, sizeof caches->sources);
-    if (caches->has_shortcuts)
-        memset(caches->shortcuts, 0, sizeof caches->shortcuts);
-    caches->has_shortcuts = false;
-    caches->expiry = worker->now + CACHE_LIFE;
-    caches->fdb_changes = changes;
-}
-
-static __rte_noinline bool note_new_source(struct queue *queue, struct worker *worker, uint64_t source,
-                                           uint64_t station)
-{
-    const struct bridge *bridge = &worker->dataplane->bridge;
-    unsigned port = bridge_logical_port(bridge, queue->port->index, source);
-
-    if (!queue->port->bridges)
-        return true;
-    if (source == 0 || mac_is_group(source) || source == mac_of_switch(bridge->config->ip))
-        return false;
-    if (!fdb_refresh(&bridge->fdb, station, port, worker->now)) {
-        struct sighting sighting = {station, port};
-
-        /* If the ring is full, a later frame tries again. */
-        rte_ring_sp_enqueue_elem(worker->sightings, &sighting, sizeof sighting);
-        worker->bells_due |= BELL_CONTROL;
-    }
-    return true;
-}
-
 /* False if no station can have this address. */
 static inline bool note_source(struct queue *queue, struct worker *worker, const struct rte_mbuf *frame)
 {
@@ -243,7 +205,7 @@ static inline bool note_source(struct queue *queue, struct worker *worker, const
 
     if (likely(*place == station))
         return true;
-    if (!note_new_source(queue, worker, source, station))
+    if (!caches_note_source(queue, worker, source, station))
         return false;
     *place = station;
     return true;
@@ -323,32 +285,6 @@ static inline enum frame_drop input_frame(struct queue *queue, struct worker *wo
     return take_admitted(queue, worker, frame);
 }
 
-/* Bridges the frames at the start that have a shortcut, and returns their number. */
-static unsigned take_shortcuts(const struct queue *queue, struct worker *worker, struct rte_mbuf **frames,
-                               unsigned count)
-{
-    unsigned arrival = queue->port->index, taken = 0, pushed = 0, out = 0;
-
-    for (; taken < count; taken++) {
-        const struct rte_mbuf *frame = frames[taken];
-        struct shortcut key = shortcut_key(frame_data(frame), arrival);
-        const struct shortcut *known = shortcut_place(&worker->caches, &key);
-
-        if (known->start != key.start || known->rest != key.rest || known->arrival != arrival ||
-            frame->pkt_len > known->longest || frame->pkt_len < ETH_SIZE + VLAN_SIZE ||
-            frame->ol_flags & FRAME_OFFLOADED)
-            break;
-        if (known->out != out && pushed < taken) {
-            queue_push_all(&worker->queues[out], frames + pushed, taken - pushed);
-            pushed = taken;
-        }
-        out = known->out;
-    }
-    if (pushed < taken)
-        queue_push_all(&worker->queues[out], frames + pushed, taken - pushed);
-    return taken;
-}
-
 static uint64_t word_at(const uint8_t *data, size_t offset)
 {
     uint64_t word;
@@ -420,13 +356,13 @@ void input_frames(struct worker *worker, struct queue *queue, struct rte_mbuf **
     counter_add(&queue->counters.rx_packets, traffic.packets);
     counter_add(&queue->counters.rx_bytes, traffic.bytes);
 
-    renew_caches(worker);
+    caches_renew(worker);
 
     bool blocked = atomic_load_explicit(&worker->dataplane->bridge.blocked, memory_order_relaxed) &
                    port_bit(queue->port->index);
     for (unsigned i = 0; i < count; i++) {
         if (worker->caches.has_shortcuts)
-            i += take_shortcuts(queue, worker, frames + i, count - i);
+            i += caches_take_shortcuts(queue, worker, frames + i, count - i);
         if (i == count)
             break;
 

@@ -150,6 +150,14 @@ void input_handed_over(struct worker *worker, struct rte_mbuf *frame, unsigned p
 /* Gives the host the datagrams gathered so far. */
 void input_deliver(struct worker *worker);
 
+/* caches.c. Renew them before each burst. The second is false if no station can have the address. */
+void caches_renew(struct worker *worker);
+bool caches_note_source(struct queue *queue, struct worker *worker, uint64_t source, uint64_t station);
+void caches_add_shortcut(const struct queue *queue, struct worker *worker, const struct rte_mbuf *frame,
+                         const struct queue *out);
+unsigned caches_take_shortcuts(const struct queue *queue, struct worker *worker, struct rte_mbuf **frames,
+                               unsigned count);
+
 /* forward.c. The first two take an untagged frame over, unless they name a drop. */
 enum frame_drop forward_frame(struct queue *queue, struct worker *worker, struct rte_mbuf *frame);
 void forward_back(struct queue *queue, struct rte_mbuf *frame);
