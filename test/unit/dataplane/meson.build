@@ -2,7 +2,8 @@ rig_dep = declare_dependency(link_with: [static_library('dataplane-rig', 'rig.c'
                                                         dependencies: [dpdk_dep, check]), dataplane_lib],
                              dependencies: [unit_dep, dpdk_dep])
 
-foreach name, helpers : {'offload': [], 'bridge': [], 'steer': [], 'worker': ['harness.c'], 'udp': ['harness.c']}
+foreach name, helpers : {'offload': [], 'bridge': [], 'steer': [], 'worker': ['harness.c'], 'udp': ['harness.c'],
+                         'reconfigure': ['harness.c']}
     test('dataplane-' + name,
          executable('test_' + name, 'test_' + name + '.c', helpers, dependencies: rig_dep),
          suite: 'unit', timeout: 120)
