@@ -24,7 +24,7 @@ void watch_report(struct dataplane *dataplane, unsigned slot, const char *event,
 
 bool watch_has_neighbours(const struct slot *slot)
 {
-    return slot->up_since && slot->port->bridges && slot->config->kind != PORT_PCAP;
+    return slot->port && slot->up_since && slot->port->bridges && slot->config->kind != PORT_PCAP;
 }
 
 void watch_link(struct dataplane *dataplane, unsigned slot, bool up, uint64_t now)

@@ -29,7 +29,7 @@ static inline void frame_grow_front(struct rte_mbuf *frame, int bytes)
     struct offload *offload = frame_offload(frame);
 
     frame->data_off = (uint16_t)(frame->data_off - bytes);
-    frame_set_length(frame, (size_t)((int)frame->pkt_len + bytes));
+    frame_set_length(frame, frame->pkt_len + (uint32_t)bytes);
     if (!(frame->ol_flags & FRAME_OFFLOADED))
         return;
     offload->checksum_start = (uint16_t)(offload->checksum_start + bytes);
