@@ -97,10 +97,11 @@ static bool af_xdp_open(struct port *port, struct dataplane_error *error)
                                                .tx_descriptors = DESCRIPTORS,
                                                .pool = self->pool},
                       error))
-        return error_set(error,
-                         "cannot attach to \"%s\" by AF_XDP. It needs root outside any user namespace, "
-                         "and no other XDP program there; a port of kind linux needs neither",
-                         device);
+        return error_set(
+            error,
+            "cannot attach to \"%s\" by AF_XDP. It needs CAP_SYS_ADMIN outside any user namespace, "
+            "and no other XDP program there; a port of kind linux needs neither",
+            device);
     self->ethdev.takes_chains = false;
     self->ethdev.hides_offloads = interface_is_veth(device);
     return true;

@@ -1,16 +1,18 @@
 """What needs hardware or another kernel: vfio, hugepages, NUMA, rte_flow, Linux 6.1 and systemd."""
 
 import json
+import re
 import shlex
 import uuid
 
 import pytest
 from guest import NICS, boot, host_mac
 
-from harness import wait_for
+from harness import ROOT, wait_for
 
 ADDRESS = "10.77.255.1"
 CONF = "/etc/tributary/tribd.conf"
+DROP_INS = "/run/systemd/system/tribd.service.d"
 ELEMENTS = 100000
 
 
@@ -25,7 +27,7 @@ def booted(tmp_path_factory):
 def guest(booted):
     yield booted
     print(booted.run("journalctl -o cat -u tribd -n 40").stdout)
-    booted.run("systemctl stop tribd; ip -all netns delete")
+    booted.run(f"systemctl stop tribd; ip -all netns delete; rm -rf {DROP_INS}; systemctl daemon-reload")
 
 
 def configure(guest, ports, settings=""):
@@ -126,11 +128,14 @@ def test_rte_flow_steers_on_multi_queue_tap(guest):
 
 @pytest.mark.parametrize("kind", ["linux", "af_packet", "af_xdp"])
 def test_kernel_ports_without_udp_gso(guest, kind):
+    offloads = "tx off gso off" if kind == "af_xdp" else "tx-udp-segmentation off"
     configure(guest, [(kind, name) for name in veths(guest, 2)], "workers = [1, 2];")
     for index in range(2):
-        guest.run(f"ip netns exec h{index} ethtool -K far{index} tx-udp-segmentation off")
-        if kind == "af_xdp":
-            guest.run(f"ip netns exec h{index} ethtool -K far{index} tx off")
+        guest.run(f"ip netns exec h{index} ethtool -K far{index} {offloads}")
+    if kind == "af_xdp":
+        row = re.search(r"^\| `af_xdp` ports \|(.*)", (ROOT / "docs/install.md").read_text(), re.M)[1]
+        lines = shlex.join(["[Service]", *re.findall("`(.*?)`", row)])
+        guest.run(f"mkdir {DROP_INS}; printf '%s\\n' {lines} >{DROP_INS}/xdp.conf; systemctl daemon-reload")
     guest.run("systemctl start tribd")
     allreduce(guest, 2)
     assert sum(port["handoffs"] for port in guest.tribctl("port")) > 0
