@@ -44,7 +44,7 @@ static int run(const struct options *options, struct format *format, struct line
 {
     trib_combine_options wanted = TRIB_COMBINE_OPTIONS_INIT;
     trib_client *client;
-    trib_combine *combine;
+    trib_combine *combine = NULL;
 
     wanted.fields = format->fields;
     wanted.field_count = format->count;

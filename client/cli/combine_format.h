@@ -15,7 +15,7 @@ struct format {
 };
 
 /* Either list may be NULL. */
-int format_choose(struct format *format, const char *ops, const char *types);
+int format_choose(struct format *format, const char *op_list, const char *type_list);
 
 /* The record's key lies in `line`, and its values in `values`. */
 int format_read(struct format *format, const struct lines *lines, char *line, trib_record *record,

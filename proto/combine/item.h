@@ -79,9 +79,12 @@ static inline const uint8_t *number_read(const uint8_t *in, const uint8_t *end, 
 /* Integers near zero, and doubles with few significant bits, become small numbers. */
 static inline uint8_t *values_write(uint8_t *out, const struct recipe *recipe, const uint64_t *values)
 {
+    /* The analyser cannot see that the caller filled `values` by this same recipe. */
+    // NOLINTBEGIN(clang-analyzer-core.*)
     for (unsigned i = 0, count = recipe->field_count; i < count; i++)
         out = number_write(out, field_is_double(recipe->fields[i]) ? __builtin_bswap64(values[i])
                                                                    : values[i] << 1 ^ -(values[i] >> 63));
+    // NOLINTEND(clang-analyzer-core.*)
     return out;
 }
 
