@@ -10,6 +10,12 @@ static struct band everyone(const struct stage *stage)
     return (struct band){0, stage->terms->size};
 }
 
+/* Of one element, or of a byte that is only moved. */
+static size_t memory_size(const struct stage *stage)
+{
+    return stage->reducer ? stage->reducer->memory_size : 1;
+}
+
 /* The size of block at which these share tiles, or 0 if they are too large or would be mostly padding. */
 static unsigned packed_size(const struct stage *stage, const struct buffer_view *view)
 {
@@ -188,7 +194,7 @@ static void describe_sizes(struct stage *stage, const struct buffer_view *view)
         total += view->blocks[rank].size;
         digest = XXH64(&size, sizeof size, digest);
     }
-    call_write_sizes(total / (stage->reducer ? stage->reducer->memory_size : 1), digest, stage->descriptor);
+    call_write_sizes(total / memory_size(stage), digest, stage->descriptor);
 }
 
 static void plan_collective(struct operation *operation, struct failure *trouble)
@@ -253,10 +259,10 @@ static void plan_stage(struct operation *operation, unsigned number, struct fail
 static struct block *blocks_of_counts(const struct operation *operation)
 {
     const struct stage *stage = &operation->stage;
-    struct block *blocks = malloc(stage->terms->size * sizeof *blocks);
+    struct block *blocks = calloc(stage->terms->size, sizeof *blocks);
 
     for (size_t rank = 0, offset = 0; blocks && rank < stage->terms->size; offset += blocks[rank++].size)
-        blocks[rank] = (struct block){offset, operation->counts[rank] * stage->reducer->memory_size};
+        blocks[rank] = (struct block){offset, operation->counts[rank] * memory_size(stage)};
     return blocks;
 }
 
@@ -277,7 +283,7 @@ static void set_views(struct operation *operation)
 {
     struct stage *stage = &operation->stage;
     struct buffer_view *input = &operation->views[WAY_OUT], *output = &operation->views[WAY_IN];
-    size_t size = operation->call.count * (stage->reducer ? stage->reducer->memory_size : 1);
+    size_t size = operation->call.count * memory_size(stage);
 
     *input = (struct buffer_view){(uint8_t *)operation->input, .size = size};
     *output = (struct buffer_view){operation->output, .size = size};
