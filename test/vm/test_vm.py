@@ -75,7 +75,9 @@ def allreduce(guest, hosts):
             pids+=($!)
         done
         for pid in "${{pids[@]}}"; do wait $pid; done
-        for r in $(seq 0 {hosts - 1}); do seq {first} {hosts} {first + hosts * (ELEMENTS - 1)} | cmp - /tmp/$r; done
+        for r in $(seq 0 {hosts - 1}); do
+            seq {first} {hosts} {first + hosts * (ELEMENTS - 1)} | cmp - /tmp/$r
+        done
     """)
     (group,) = (row for row in guest.tribctl("group") if row["job"] == job)
     assert group["in_bytes"] >= hosts * ELEMENTS * 8
