@@ -100,6 +100,8 @@ def rdds(app: App) -> None:
         for operator in ("Sum", "Min", "Max"):
             with app.merging():
                 app.java.reduce(context, kind + operator)
+    with app.merging():
+        assert app.java.countParities(context) == "[(0,30), (1,30)]"
     with app.not_merging("its function is not a tributary.spark.Operator"):
         app.java.reduce(context, "lambda")
     with app.not_merging("it has keys of class tributary.spark.Programs$Token"):

@@ -49,7 +49,7 @@ def data_sets(scale: float) -> dict[str, Data]:
     return {
         # Key k has the probability log(1 + 1/k) / log(N), which is Zipf's law with the exponent 1.
         "zipf": numbers(f"bigint(pow({ZIPF_KEYS}, {uniform(0)}))", 500_000),
-        "unique": numbers("id", 125_000),
+        "unique": numbers("3 * id", 125_000),  # Spark would group by a plain id without a shuffle
         "words": Data(f"SELECT k FROM ({words}) WHERE k != ''", "count(*)"),
     }
 

@@ -13,10 +13,12 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.api.java.function.Function;
 import org.apache.spark.api.java.function.Function2;
 import org.apache.spark.metrics.source.Source;
+import org.apache.spark.rdd.PairRDDFunctions;
 import org.apache.spark.sql.SparkSession;
 import scala.Tuple2;
 import scala.Tuple3;
@@ -81,6 +83,14 @@ public final class Programs {
         if (reduced.size() != expected.size() || !found.equals(expected)) {
             throw new AssertionError("expected " + expected + ", found " + reduced);
         }
+    }
+
+    /** Through the Scala API, which hands the operator on as it is. */
+    public static String countParities(JavaSparkContext spark) {
+        List<Integer> numbers = IntStream.range(0, 60).boxed().collect(Collectors.toList());
+        JavaPairRDD<Integer, Long> pairs = spark.parallelize(numbers, 6).mapToPair(i -> new Tuple2<>(i % 2, 1L));
+        return new PairRDDFunctions<>(pairs.rdd(), pairs.kClassTag(), pairs.vClassTag(), null)
+                .reduceByKey(Operator.<Long>longSum(), 2).toJavaRDD().collect().toString();
     }
 
     public static long countTokens(JavaSparkContext spark, int count) {
