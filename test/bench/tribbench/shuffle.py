@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 import sys
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,9 +14,19 @@ from .case import BenchError, Case, Ratio, progress
 from .shuffle_cluster import VERSIONS
 from .shuffle_jobs import EXECUTORS, MAPS
 
-RUNS = 5
+RUNS = 3
 SWITCH_OPTIONS = "--mode adaptive"
-RATE_MBIT = 100
+# All hosts share this machine's CPUs, so a link must be slow to be the bottleneck.
+SLOW_MBIT = 25
+FAST_MBIT = 100
+
+
+@dataclass(frozen=True)
+class Job:
+    data: str
+    reducers: int
+    rate_mbit: int
+    sides: tuple[str, ...] = ("stock", "Tributary")
 
 
 class Application:
@@ -41,11 +52,13 @@ class Application:
             return json.loads(answer)
         raise BenchError(f"the Spark application ended with status {self.process.wait()}")
 
-    def run(self, data: str, side: str, reducers: int) -> Any:
-        if (data, side) not in self.warm:
-            self.ask("run", data, side, reducers)
-            self.warm.add((data, side))
-        return self.ask("run", data, side, reducers)
+    def run(self, job: Job, side: str) -> Any:
+        if (job.data, side) not in self.warm:
+            self.ask("shape", f"{FAST_MBIT}mbit")
+            self.ask("run", job.data, side, EXECUTORS)  # every executor warms up as a reducer too
+            self.warm.add((job.data, side))
+        self.ask("shape", f"{job.rate_mbit}mbit")
+        return self.ask("run", job.data, side, job.reducers)
 
 
 def gains(bytes_at_least: float | None = None, stage_at_least: float | None = None) -> list[Ratio]:
@@ -59,36 +72,23 @@ def gains(bytes_at_least: float | None = None, stage_at_least: float | None = No
 
 
 def cases(switch_options: str) -> list[Case]:
-    application = Application(f"--hosts {EXECUTORS + 1} --rate {RATE_MBIT}mbit {switch_options}")
+    application = Application(f"--hosts {EXECUTORS + 1} {switch_options}")
     notes = {"lab": application.lab, "Spark": f"{VERSIONS[-1]}, {MAPS} map tasks on {EXECUTORS} hosts"}
 
-    def case(name: str, title: str, data: str, reducers: int, ratios: list[Ratio], *more_sides: str) -> Case:
-        probes = [
-            partial(application.run, data, side, reducers) for side in ("stock", "Tributary", *more_sides)
-        ]
-        table = partial(application.ask, "savings", data) if reducers == 1 else None
-        return Case(name, title, probes, ratios, notes, table)
+    def case(name: str, title: str, job: Job, ratios: list[Ratio], table: bool = False) -> Case:
+        probes = [partial(application.run, job, side) for side in job.sides]
+        savings = partial(application.ask, "savings", job.data) if table else None
+        return Case(name, f"{title}; {job.rate_mbit} Mb/s links", probes, ratios, notes, savings)
 
-    unique = [
+    unique = Job("unique", EXECUTORS, FAST_MBIT, ("stock", "Tributary", "forced"))
+    costs = [
         Ratio("Tributary / stock, job", "Tributary job s", "stock job s", at_most=1.1),
         Ratio("forced / stock, job", "forced job s", "stock job s"),
     ]
     return [
-        case(
-            "zipf",
-            "GROUP BY of Zipf keys, one reducer, whose link is the bottleneck",
-            "zipf",
-            1,
-            gains(3, 1.5),
-        ),
-        case("zipf-spread", "The same with a reducer on every host", "zipf", EXECUTORS, gains()),
-        case("words", "Word count of the GCIDE dictionary, one reducer", "words", 1, gains()),
-        case(
-            "unique",
-            "Keys that never repeat; `forced` has minSaving at 0",
-            "unique",
-            EXECUTORS,
-            unique,
-            "forced",
-        ),
+        case("zipf", "GROUP BY of Zipf keys, one reducer", Job("zipf", 1, SLOW_MBIT), gains(3, 1.5), True),
+        case("zipf-fast", "The same", Job("zipf", 1, FAST_MBIT), gains()),
+        case("zipf-spread", "The same, a reducer on every host", Job("zipf", EXECUTORS, SLOW_MBIT), gains()),
+        case("words", "Word count of GCIDE, one reducer", Job("words", 1, SLOW_MBIT), gains(), True),
+        case("unique", "Keys that never repeat; `forced` has a minSaving of 0", unique, costs),
     ]

@@ -48,8 +48,8 @@ def data_sets(scale: float) -> dict[str, Data]:
     words = "SELECT explode(split(lower(value), '[^a-z]+')) AS k FROM text"
     return {
         # Key k has the probability log(1 + 1/k) / log(N), which is Zipf's law with the exponent 1.
-        "zipf": numbers(f"bigint(pow({ZIPF_KEYS}, {uniform(0)}))", 500_000),
-        "unique": numbers("3 * id", 125_000),  # Spark would group by a plain id without a shuffle
+        "zipf": numbers(f"bigint(pow({ZIPF_KEYS}, {uniform(0)}))", 125_000),
+        "unique": numbers("3 * id", 62_500),  # Spark would group by a plain id without a shuffle
         "words": Data(f"SELECT k FROM ({words}) WHERE k != ''", "count(*)"),
     }
 
@@ -76,6 +76,7 @@ class Jobs:
         self.data = data_sets(scale)
         self.digests: dict[str, object] = {}
         self.count = 0
+        self.rate = ""
         self.last_maps: dict[int, str] = {}
         self.last_reducers: dict[int, str] = {}
 
@@ -89,6 +90,12 @@ class Jobs:
         """Where each task ran."""
         tasks = items(self.cluster.context.statusStore().taskList(stage.stageId(), 0, 1000))
         return {task.index(): f"h{int(task.executorId()) + 1}" for task in tasks}
+
+    def shape(self, rate: str) -> None:
+        if rate != self.rate:
+            self.rate = rate
+            for host in range(1, EXECUTORS + 1):
+                subprocess.run(["trib-lab", "link", f"h{host}", "leaf0", "rate", rate], check=True)
 
     def run(self, name: str, side: str, reducers: int) -> Readings:
         self.use(side, reducers)

@@ -12,6 +12,7 @@ import org.apache.spark.api.plugin.DriverPlugin;
 import org.apache.spark.api.plugin.PluginContext;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerExecutorRemoved;
+import org.apache.spark.scheduler.SparkListenerTaskEnd;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import tributary.Field;
@@ -36,8 +37,8 @@ final class Coordinator implements DriverPlugin {
     private MetricRegistry metrics;
     private final Map<Integer, ShuffleState> shuffles = new HashMap<>();
     private final Map<String, Messages.Connection> executors = new HashMap<>();
-    /** The reducer's executor, by the name of each open stream. */
-    private final Map<String, String> streams = new HashMap<>();
+    /** The request of each open stream, by the stream's name. */
+    private final Map<String, Messages.Read> streams = new HashMap<>();
     /** Goes up after a timeout. Only connections that were made in this round are used. */
     private int round;
     private long pauseMs;
@@ -61,6 +62,11 @@ final class Coordinator implements DriverPlugin {
             @Override
             public void onExecutorRemoved(SparkListenerExecutorRemoved event) {
                 remove(event.executorId());
+            }
+
+            @Override
+            public void onTaskEnd(SparkListenerTaskEnd event) {
+                endTask(event.taskInfo().taskId());
             }
         });
         current = this;
@@ -97,7 +103,12 @@ final class Coordinator implements DriverPlugin {
 
     private synchronized void remove(String executor) {
         executors.remove(executor);
-        streams.values().removeIf(executor::equals);
+        streams.values().removeIf(read -> read.executor.equals(executor));
+    }
+
+    /** A task that is killed may never report on its stream. */
+    private synchronized void endTask(long task) {
+        streams.values().removeIf(read -> read.task == task);
     }
 
     private synchronized long connectedCount() {
@@ -191,7 +202,7 @@ final class Coordinator implements DriverPlugin {
             executors.get(holder).endpoint.send(send);
             grant.senders.add(holder);
         });
-        streams.put(name, read.executor);
+        streams.put(name, read);
         return grant;
     }
 

@@ -35,7 +35,7 @@ final class MapOutputs {
         format = handle.format;
         serializer = handle.dependency().serializer();
         CompressionCodec$ codecs = CompressionCodec$.MODULE$;
-        joinable = serializer.supportsRelocationOfSerializedObjects()
+        joinable = serializer.supportsRelocationOfSerializedObjects() && !env.serializerManager().encryptionEnabled()
                 && codecs.supportsConcatenationOfSerializedStreams(codecs.createCodec(env.conf()));
     }
 
@@ -63,17 +63,27 @@ final class MapOutputs {
         Entry entry = new Entry(format.fields().length);
         try (InputStream file = data.createInputStream();
                 InputStream plain = env.serializerManager().wrapStream(block, new BufferedInputStream(file))) {
+            if (format instanceof RowFormat) {
+                for (RowStream rows = new RowStream(plain, ((RowFormat) format).columnCount()); rows.next();) {
+                    add(null, rows.row, entry, sink);
+                }
+                return;
+            }
             Iterator<Tuple2<Object, Object>> records =
                     serializer.newInstance().deserializeStream(plain).asKeyValueIterator();
             while (records.hasNext()) {
                 Tuple2<Object, Object> record = records.next();
-                entry.clear();
-                format.encode(record._1(), record._2(), entry);
-                if (entry.length > RecordBatch.KEY_MAX) {
-                    throw new Unmergeable("a key is longer than " + RecordBatch.KEY_MAX + " bytes");
-                }
-                sink.add(entry.key, 0, entry.length, entry.values);
+                add(record._1(), record._2(), entry, sink);
             }
         }
+    }
+
+    private void add(Object key, Object value, Entry entry, MergeStream.Sink sink) throws IOException {
+        entry.clear();
+        format.encode(key, value, entry);
+        if (entry.length > RecordBatch.KEY_MAX) {
+            throw new Unmergeable("a key is longer than " + RecordBatch.KEY_MAX + " bytes");
+        }
+        sink.add(entry.key, 0, entry.length, entry.values);
     }
 }

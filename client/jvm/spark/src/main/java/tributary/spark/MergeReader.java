@@ -7,7 +7,6 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import org.apache.spark.Aggregator;
 import org.apache.spark.InterruptibleIterator;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 import org.apache.spark.shuffle.ShuffleReader;
@@ -42,6 +41,7 @@ final class MergeReader implements ShuffleReader<Object, Object> {
 
     @Override
     public Iterator<Product2<Object, Object>> read() {
+        task.killTaskIfInterrupted();
         Messages.Read request = blocks.request();
         request.executor = agent.executor();
         request.task = task.taskAttemptId();
@@ -72,8 +72,7 @@ final class MergeReader implements ShuffleReader<Object, Object> {
 
     /** The whole stream, or null. */
     private Spool tryStream(Messages.Grant grant) {
-        Spool spool = new Spool(handle.format.fields().length, agent.settings.bufferBytes,
-                () -> SparkEnv.get().blockManager().diskBlockManager().createTempLocalBlock()._2());
+        Spool spool = new Spool(handle.format.fields().length, agent.settings.bufferBytes);
         task.addTaskCompletionListener((TaskCompletionListener) done -> spool.close());
         Messages.Outcome outcome = new Messages.Outcome();
         outcome.stream = grant.stream.name();

@@ -144,6 +144,10 @@ final class RowFormat implements Format {
         };
     }
 
+    int columnCount() {
+        return columns.length;
+    }
+
     private int nullBytes() {
         return (columns.length + Byte.SIZE - 1) / Byte.SIZE;
     }

@@ -1,33 +1,38 @@
 package tributary.spark;
 
+import java.io.Closeable;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
 import java.io.File;
+import java.io.FileInputStream;
+import java.io.FileOutputStream;
 import java.io.IOException;
-import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.util.Arrays;
-import java.util.function.Supplier;
+import org.apache.spark.SparkEnv;
 import tributary.RecordBatch;
 
 /**
  * Holds a stream's records back until its counts have been checked: in a buffer of bounded size, and beyond
- * that in a file of whole buffers. It is written once and then read once.
+ * that in a file of whole buffers. The file is encrypted if Spark's are. A spool is written once and then
+ * read once.
  */
 final class Spool implements AutoCloseable {
     private final int fields;
     private final int limit;
-    private final Supplier<File> newFile;
+    private final SparkEnv env = SparkEnv.get();
 
     private ByteBuffer buffer = ByteBuffer.allocate(4096);
     private File path;
-    private RandomAccessFile file;
-    private long spilled;
+    private DataOutputStream out;
+    private DataInputStream in;
+    private int buffersInFile;
 
     /** @param limit in bytes, and no less than the longest record */
-    Spool(int fields, int limit, Supplier<File> newFile) {
+    Spool(int fields, int limit) {
         this.fields = fields;
         this.limit = limit;
-        this.newFile = newFile;
     }
 
     void add(RecordBatch batch) throws IOException {
@@ -43,18 +48,21 @@ final class Spool implements AutoCloseable {
 
     /** Ends the writing. Returns the bytes that went to the file. */
     long rewind() throws IOException {
-        if (file != null) {
+        if (path != null) {
             spill();
-            file.seek(0);
+            out.close();
+            out = null;
+            in = new DataInputStream(env.serializerManager().wrapForEncryption(new FileInputStream(path)));
         }
         buffer.flip();
-        return spilled;
+        return path == null ? 0 : path.length();
     }
 
     boolean hasNext() throws IOException {
-        if (!buffer.hasRemaining() && file != null && file.getFilePointer() < spilled) {
-            int size = file.readInt();
-            file.readFully(buffer.array(), 0, size);
+        if (!buffer.hasRemaining() && buffersInFile > 0) {
+            buffersInFile--;
+            int size = in.readInt();
+            in.readFully(buffer.array(), 0, size);
             buffer = ByteBuffer.wrap(buffer.array(), 0, size);
         }
         return buffer.hasRemaining();
@@ -72,16 +80,19 @@ final class Spool implements AutoCloseable {
     @Override
     public void close() {
         buffer = ByteBuffer.allocate(0);
-        if (file == null) {
+        if (path == null) {
             return;
         }
+        Closeable file = in != null ? in : out;
         try {
-            file.close();
             Files.deleteIfExists(path.toPath());
+            if (file != null) {
+                file.close();
+            }
         } catch (IOException e) {
             Coordinator.LOG.warn("Cannot remove {}", path, e);
         }
-        file = null;
+        path = null;
     }
 
     private void makeRoom(int bytes) throws IOException {
@@ -96,13 +107,13 @@ final class Spool implements AutoCloseable {
     }
 
     private void spill() throws IOException {
-        if (file == null) {
-            path = newFile.get();
-            file = new RandomAccessFile(path, "rw");
+        if (path == null) {
+            path = env.blockManager().diskBlockManager().createTempLocalBlock()._2();
+            out = new DataOutputStream(env.serializerManager().wrapForEncryption(new FileOutputStream(path)));
         }
-        file.writeInt(buffer.position());
-        file.write(buffer.array(), 0, buffer.position());
-        spilled = file.getFilePointer();
+        out.writeInt(buffer.position());
+        out.write(buffer.array(), 0, buffer.position());
+        buffersInFile++;
         buffer.clear();
     }
 }
