@@ -156,7 +156,8 @@ static void take_opening(struct manager *manager, struct connection *connection,
 }
 
 /* A client that calls again has given up its last connection, perhaps without being heard. Whatever it had
- * sent there must not take effect after what it sends now. */
+ * sent there must not take effect after what it sends now. Any host can call under another's address, so
+ * that alone does not make it the same client. */
 static void end_earlier_visits(struct manager *manager, const struct connection *connection)
 {
     const struct peer *peer = &connection->channel.path.config.peer;
@@ -166,7 +167,8 @@ static void end_earlier_visits(struct manager *manager, const struct connection 
 
         if (earlier == connection)
             break;
-        if (known->ip == peer->ip && known->udp_port == peer->udp_port)
+        if (known->ip == peer->ip && known->udp_port == peer->udp_port &&
+            strcmp(earlier->name, connection->name) == 0)
             visit_lost(manager, earlier);
     }
 }

@@ -131,6 +131,24 @@ START_TEST(a_lock_outlasts_its_connection)
     ck_assert_uint_eq(b.token, a.token + 1);
 }
 
+START_TEST(another_tenant_under_a_holders_address_does_not_end_its_lease)
+{
+    static struct user other;
+    struct node *holder = &rig.users[0].node;
+
+    rig_acquire(&a, 0, "x", false, NEVER);
+    user_start(&other, rig.site.home, "other", RIG_LEASE_MS);
+    other.node.ip = holder->ip;
+    rig.world.nodes[holder->ip - WORLD_FIRST_IP] = &other.node;
+    rig_run(RIG_LEASE / 20);
+    ck_assert_int_eq(other.spaces[DURABLE].state, SPACE_OPEN);
+    user_stop(&other, true);
+    rig.world.nodes[holder->ip - WORLD_FIRST_IP] = holder;
+
+    rig_run(3 * RIG_LEASE);
+    ck_assert(a.token && !a.lost_at);
+}
+
 START_TEST(holders_keep_their_locks_through_crashes)
 {
     rig_acquire(&a, 0, "x", true, NEVER);
@@ -238,6 +256,7 @@ Suite *unit_suite(void)
                             a_dead_holders_lock_passes_on_within_the_lease,
                             a_holder_that_is_cut_off_knows_before_anyone_else_is_granted,
                             a_lock_outlasts_its_connection,
+                            another_tenant_under_a_holders_address_does_not_end_its_lease,
                             holders_keep_their_locks_through_crashes,
                             after_a_crash_nothing_is_granted_while_a_holder_may_believe,
                             a_restart_long_after_the_last_lock_withholds_none,
