@@ -18,14 +18,19 @@ static void share_out(struct worker *worker, struct rte_mbuf *frame, uint64_t po
         queue_forward(&worker->queues[__builtin_ctzll(ports)], frame);
 }
 
-static void send_to_all(struct queue *queue, struct worker *worker, struct rte_mbuf *frame, uint64_t ports)
+static uint64_t those_that_tag(const struct worker *worker, const struct rte_mbuf *frame, uint64_t ports)
 {
     uint64_t tagged = 0;
 
-    for (uint64_t left = ports; left; left &= left - 1)
-        if (worker->queues[__builtin_ctzll(left)].rules.vlan != frame_vlan(frame))
-            tagged |= left & -left;
+    for (; ports; ports &= ports - 1)
+        if (worker->queues[__builtin_ctzll(ports)].rules.vlan != frame_vlan(frame))
+            tagged |= ports & -ports;
+    return tagged;
+}
 
+static void send_to_all(struct queue *queue, struct worker *worker, struct rte_mbuf *frame, uint64_t ports)
+{
+    uint64_t tagged = those_that_tag(worker, frame, ports);
     struct rte_mbuf *copy = tagged == ports ? frame : tagged ? frame_copy(queue->port->pools, frame) : NULL;
     if (copy) {
         frame_tag(copy);
@@ -103,6 +108,11 @@ enum frame_drop forward_frame(struct queue *queue, struct worker *worker, struct
     struct route route = bridge_route(bridge, &transit);
     if (!route.ports)
         return DROP_FILTERED;
+    /* Without its first tag, a frame would hop into the VLAN of its second. */
+    if (load16(data + ETH_TYPE) == TYPE_VLAN)
+        route.ports = those_that_tag(worker, frame, route.ports);
+    if (!route.ports)
+        return DROP_VLAN;
     if (!route.flooded)
         caches_add_shortcut(queue, worker, frame, &worker->queues[__builtin_ctzll(route.ports)]);
     else if (queue->rules.storm_limit && !calm(queue, worker, frame))

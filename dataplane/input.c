@@ -221,7 +221,7 @@ static enum frame_drop untag(const struct queue *queue, struct rte_mbuf *frame)
     frame_untag(frame);
     if (frame_vlan(frame) == 0)
         frame->vlan_tci |= queue->rules.vlan;
-    /* Once untagged on its way out, such a frame would hop into the VLAN of its second tag. */
+    /* A later switch that takes the first tag off would put such a frame in the VLAN of its second. */
     return frame_vlan(frame) == queue->rules.vlan && load16(frame_data(frame) + ETH_TYPE) == TYPE_VLAN
                ? DROP_VLAN
                : DROP_NONE;
