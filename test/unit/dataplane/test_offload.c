@@ -153,7 +153,7 @@ START_TEST(offloads_that_do_not_fit_their_frame_are_refused)
     struct sketch sketch = shape(2, 3000);
     struct virtio_net_hdr good;
     struct rte_mbuf *frame = unfinished_frame_of(&sketch, 1400, &good);
-    struct virtio_net_hdr bad[] = {good, good, good, good, good};
+    struct virtio_net_hdr bad[] = {good, good, good, good, good, good};
 
     bad[0].gso_size = 0;
     bad[1].gso_type = VIRTIO_NET_HDR_GSO_UDP_L4;
@@ -161,6 +161,7 @@ START_TEST(offloads_that_do_not_fit_their_frame_are_refused)
     bad[3].csum_start += 50; /* a tunnel */
     bad[4].gso_type = VIRTIO_NET_HDR_GSO_NONE;
     bad[4].csum_start = frame->pkt_len - 17;
+    bad[5] = (struct virtio_net_hdr){.flags = VIRTIO_NET_HDR_F_NEEDS_CSUM, .csum_start = ETH_SIZE - 1};
     for (size_t i = 0; i < RTE_DIM(bad); i++)
         ck_assert_msg(!offload_from_kernel(frame, &bad[i]), "header %zu was taken", i);
     for (unsigned length = frame->pkt_len; length-- > 0;) {
