@@ -14,7 +14,7 @@ tribctl = executable('tribctl', 'ctl/main.c', 'ctl/state.c', dependencies: [disp
 config_deps = [common_dep, dataplane_dep, dependency('libconfig'), dependency('libmnl')]
 config_dep = declare_dependency(
     link_with: static_library('control-config', 'config/conf.c', 'config/describe.c', 'config/draft.c',
-                              'config/machine.c', 'config/network.c', 'config/nics.c', 'config/numa.c',
+                              'config/keys.c', 'config/machine.c', 'config/network.c', 'config/nics.c', 'config/numa.c',
                               'config/rules.c', 'config/rules_port.c', 'config/screen.c', 'config/settings.c',
                               'config/source.c', 'config/sysfs.c', 'config/values.c', dependencies: config_deps),
     dependencies: config_deps)

@@ -11,6 +11,7 @@ enum {
     CODE_MORE = 1, /* the message goes on in the next fragment */
     PINGS_PER_TIMEOUT = 8,
     PINGS_WHEN_WORRIED = 5,
+    PINGS_BEFORE_RESET = 2,
     OWED_MAX = 1024, /* fragments that a caller may leave unacknowledged and still be listened to */
 };
 
@@ -134,6 +135,7 @@ void channel_close(struct channel *channel)
     for (unsigned i = 0; i < PATH_CONTROL_SPAN; i++)
         free(channel->early[i]);
     free(channel->partial);
+    path_end(&channel->path);
 }
 
 struct path_config channel_shard_config(const struct channel *channel, unsigned shard)
@@ -141,6 +143,7 @@ struct path_config channel_shard_config(const struct channel *channel, unsigned 
     struct path_config config = channel->path.config;
 
     config.span = config.window = PATH_DATA_SPAN;
+    config.port = 1 + shard;
     config.peer.udp_port += 1 + shard;
     config.peer.local_udp_port += 1 + shard;
     return config;
@@ -167,12 +170,23 @@ void channel_send(struct channel *channel, struct message *message)
     stream_wake(&channel->stream);
 }
 
+/* A switch that has restarted has no key to send its RESET with. So on an encrypted connection only the
+ * calling end heeds one, and only when its pings have gone unanswered too. */
+static bool believes_reset(const struct channel *channel, uint64_t now)
+{
+    return !channel->path.config.secrets ||
+           (channel->ping_every && now >= channel->heard_at + PINGS_BEFORE_RESET * channel->ping_every);
+}
+
 void channel_receive(struct channel *channel, const struct incoming *datagram, uint64_t now)
 {
     uint8_t kind = wire_decode(datagram->data).kind;
 
     if (kind == WIRE_RESET || kind == WIRE_BYE) {
-        channel->state = kind == WIRE_RESET ? CHANNEL_RESET : CHANNEL_CLOSED;
+        if (kind == WIRE_RESET ? believes_reset(channel, now) : path_believes_bye(&channel->path, datagram))
+            channel->state = kind == WIRE_RESET ? CHANNEL_RESET : CHANNEL_CLOSED;
+        else
+            counter_add(&channel->path.config.drops[WIRE_DROP_FORGED], 1);
         return;
     }
     /* Answers must not pile up for a caller that takes none. The calling end always listens, so the two

@@ -41,6 +41,12 @@ void codec_u64(struct codec *codec, uint64_t *value)
     *value = number(codec, *value, sizeof *value);
 }
 
+void codec_bytes(struct codec *codec, uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        codec_u8(codec, &bytes[i]);
+}
+
 void codec_count(struct codec *codec, uint16_t *count, unsigned most)
 {
     codec_u16(codec, count);
@@ -55,8 +61,7 @@ void codec_text(struct codec *codec, char *text, size_t size)
     uint16_t length = (uint16_t)strnlen(text, size - 1);
 
     codec_count(codec, &length, size - 1);
-    for (size_t i = 0; i < length; i++)
-        codec_u8(codec, (uint8_t *)&text[i]);
+    codec_bytes(codec, (uint8_t *)text, length);
     text[length] = '\0';
     codec_require(codec, strlen(text) == length && text_is_utf8(text));
 }

@@ -21,6 +21,7 @@ void codec_u8(struct codec *codec, uint8_t *value);
 void codec_u16(struct codec *codec, uint16_t *value);
 void codec_u32(struct codec *codec, uint32_t *value);
 void codec_u64(struct codec *codec, uint64_t *value);
+void codec_bytes(struct codec *codec, uint8_t *bytes, size_t size);
 
 /* A 16-bit count that may not exceed `most`. */
 void codec_count(struct codec *codec, uint16_t *count, unsigned most);

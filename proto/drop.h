@@ -9,6 +9,8 @@
     X(KIND, "unknown-kind", "a kind of datagram that does not exist or does not belong on this UDP port")    \
     X(CONNECTION, "unknown-connection", "its connection has ended, or belongs to another address")           \
     X(COOKIE, "bad-cookie", "a connection request without a current proof of its address")                   \
+    X(FORGED, "not-authentic", "its connection is encrypted, and it was not made with the key")              \
+    X(REPLAY, "replay", "an encrypted datagram that had come before, or is too old to tell")                 \
     X(STALE, "stale-packet", "delayed for so long that its numbers can no longer be trusted")                \
     X(DUPLICATE, "duplicate", "had already been received")                                                   \
     X(STREAM, "unknown-stream", "its group has ended or moved to a new epoch")                               \

@@ -43,7 +43,7 @@ struct outlet {
     /* Sends a burst: 1..LIMIT_BURST datagrams of LIMIT_BURST_BYTES at most, all of one length except
      * that the last may be shorter. Nothing that it is given may be read after it returns. A datagram
      * that cannot be sent counts as lost. On a worker, within one host_flush(), equal payload
-     * pointers and lengths mean equal bytes unless the length is under OUTLET_SHARED_MIN. */
+     * pointers and lengths mean equal bytes if wire_is_shareable(). */
     void (*send)(struct outlet *outlet, const struct peer *to, const struct outgoing *burst, unsigned count);
 };
 

@@ -1,5 +1,6 @@
 subdir('combine')
 subdir('kernels')
+subdir('secure')
 
 proto_sources = files('agenda.c', 'call.c', 'channel.c', 'codec.c', 'congestion.c', 'dialer.c', 'failure.c', 'handshake.c',
                       'member.c', 'membership.c', 'message.c', 'pack.c', 'path.c', 'path_receive.c', 'path_send.c',
@@ -7,7 +8,8 @@ proto_sources = files('agenda.c', 'call.c', 'channel.c', 'codec.c', 'congestion.
                       'collective/cargo.c', 'collective/exchange.c', 'collective/lane.c', 'collective/plan.c',
                       'collective/sizes.c', 'collective/stage.c',
                       'space/homes.c', 'space/ids.c', 'space/lock.c', 'space/pipe.c', 'space/space.c', 'space/subscription.c')
-proto_lib = static_library('proto', proto_sources, proto_combine_sources, dependencies: xxhash_header,
+proto_lib = static_library('proto', proto_sources, proto_combine_sources, proto_secure_sources,
+                           dependencies: [xxhash_header, proto_secure_needs],
                            include_directories: root_include, pic: true,
                            gnu_symbol_visibility: 'hidden')
 proto_dep = declare_dependency(link_with: proto_lib, include_directories: root_include, dependencies: reduce_dep)

@@ -6,8 +6,8 @@
 
 static bool is_chunk_size(unsigned size)
 {
-    return size >= wire_chunk_size(LIMIT_MTU_MIN) && size <= wire_chunk_size(LIMIT_MTU_MAX) &&
-           size % WIRE_CHUNK_ALIGN == 0;
+    return size >= wire_chunk_size(LIMIT_MTU_MIN - WIRE_TRAILER_SIZE) &&
+           size <= wire_chunk_size(LIMIT_MTU_MAX) && size % WIRE_CHUNK_ALIGN == 0;
 }
 
 static void key_fields(struct codec *codec, struct group_key *key)
@@ -108,6 +108,7 @@ static void seal_fields(struct codec *codec, struct seal *seal)
     codec_count(codec, &seal->size, LIMIT_RANKS);
     layout_fields(codec, &seal->layout, seal->start);
     recipe_fields(codec, &seal->recipe, seal->size);
+    codec_u8(codec, &seal->encrypted);
     codec_u16(codec, &seal->first_shard);
     codec_count(codec, &seal->widest, seal->size);
     codec_count(codec, &seal->branch_count, SEAL_BRANCHES_MAX);

@@ -108,6 +108,7 @@ struct seal {
     uint16_t size;
     struct layout layout;
     struct recipe recipe;
+    uint8_t encrypted;    /* the tenant requires it, according to the root */
     uint16_t first_shard; /* lane l uses shard (first_shard + l) % lanes */
     uint64_t start[LIMIT_SHARDS];
     uint16_t widest;       /* the most ranks below one child of the root */

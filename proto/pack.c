@@ -1,10 +1,10 @@
 #include "proto/pack.h"
 
-#include <string.h>
+#include "proto/wire.h"
 
 size_t pack_burst(struct pack *pack, const struct outgoing *burst, unsigned count)
 {
-    bool alike = pack->known && burst->length == pack->length && burst->length >= OUTLET_SHARED_MIN;
+    bool alike = pack->known && burst->length == pack->length && wire_is_shareable(burst);
     unsigned known = alike ? pack->known : 0;
     uint8_t *end = pack->bytes;
 
@@ -19,6 +19,6 @@ size_t pack_burst(struct pack *pack, const struct outgoing *burst, unsigned coun
         pack->sources[i] = full ? datagram->payload : NULL;
         end += WIRE_HEADER_SIZE + datagram->length;
     }
-    pack->known = count;
+    pack->known = wire_is_shareable(burst) ? count : 0;
     return end - pack->bytes;
 }

@@ -18,6 +18,16 @@ void path_init(struct path *path, const struct path_config *config, struct fligh
     list_init(&path->ready);
     list_init(&path->untold);
     congestion_init(&path->congestion, INITIAL_BURSTS * wire_burst_size(wire_chunk_size(config->peer.mtu)));
+    if (config->secrets) {
+        cipher_init(&path->cipher, config->secrets, config->port);
+        path->config.secrets = &path->cipher.secrets;
+    }
+}
+
+void path_end(struct path *path)
+{
+    if (path->config.secrets)
+        cipher_wipe(&path->cipher);
 }
 
 unsigned path_window(uint32_t bytes, unsigned mtu, unsigned shards)

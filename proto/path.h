@@ -13,6 +13,7 @@
 #include "proto/drop.h"
 #include "proto/list.h"
 #include "proto/number.h"
+#include "proto/secure/cipher.h"
 #include "proto/wire.h"
 
 #define PATH_DELAY (2 * MILLISECOND)
@@ -67,9 +68,11 @@ struct path_config {
     uint32_t tag;
     uint16_t peer_slot;
     unsigned span;
-    unsigned window;       /* datagrams that the receiver has memory for */
-    uint64_t peer_delay;   /* PATH_DELAY or PATH_HOST_DELAY */
-    struct counter *drops; /* by enum wire_drop */
+    unsigned window;               /* datagrams that the receiver has memory for */
+    uint64_t peer_delay;           /* PATH_DELAY or PATH_HOST_DELAY */
+    struct counter *drops;         /* by enum wire_drop */
+    const struct secrets *secrets; /* NULL: in the clear. The path keeps a copy */
+    unsigned port; /* 0 for the control port, 1 + s for shard s. A connection has one path on each, ever */
 };
 
 enum flight_state {
@@ -111,10 +114,14 @@ struct path {
     struct counter sent, received, resent;
     struct stream *buckets[PATH_BUCKETS];
     struct flight *flights;
+    struct cipher cipher; /* only with config.secrets */
 };
 
 /* `flights` has config->span entries. */
 void path_init(struct path *path, const struct path_config *config, struct flight *flights);
+
+/* Wipes its keys. Call it before the memory is freed. */
+void path_end(struct path *path);
 
 /* The window that a socket buffer of `bytes`, as the kernel reports it, backs on each of `shards` paths. */
 unsigned path_window(uint32_t bytes, unsigned mtu, unsigned shards);
@@ -130,6 +137,12 @@ uint64_t path_deadline(const struct path *path);
 
 /* Asks the peer to answer at once. */
 void path_ping(struct path *path);
+
+/* Says BYE, once. */
+void path_part(struct path *path);
+
+/* Whether a BYE is the peer's, as far as the path can tell. */
+bool path_believes_bye(struct path *path, const struct incoming *bye);
 
 static inline void path_wake(struct path *path)
 {

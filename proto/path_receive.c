@@ -101,6 +101,12 @@ static void read_acknowledgement(struct path *path, const struct wire_header *he
         path->probe_at = NEVER; /* path_send() starts it afresh */
 }
 
+static bool same_source(const struct incoming *first, const struct incoming *next)
+{
+    return next->length >= WIRE_HEADER_SIZE && next->shard == first->shard && next->ip == first->ip &&
+           next->udp_port == first->udp_port;
+}
+
 /* How many datagrams from the first on differ only by counting up. */
 static unsigned run_length(struct path *path, const struct wire_header *header, const struct incoming *in,
                            unsigned count)
@@ -114,8 +120,7 @@ static unsigned run_length(struct path *path, const struct wire_header *header, 
     for (; length < count; length++) {
         const struct incoming *next = &in[length];
 
-        if (next->length < WIRE_HEADER_SIZE || next->shard != in->shard || next->ip != in->ip ||
-            next->udp_port != in->udp_port || wire_load_word(next->data, 0) != connection ||
+        if (!same_source(in, next) || wire_load_word(next->data, 0) != connection ||
             wire_load_word(next->data, 1) != numbers + length * UINT64_C(0x10001) ||
             wire_load_word(next->data, 2) != place + length || wire_load_word(next->data, 3) != marks)
             break;
@@ -188,7 +193,8 @@ static unsigned receive_sequenced(struct path *path, const struct wire_header *h
     return length;
 }
 
-unsigned path_receive(struct path *path, const struct incoming *datagrams, unsigned count, uint64_t now)
+static unsigned receive_clear(struct path *path, const struct incoming *datagrams, unsigned count,
+                              uint64_t now)
 {
     struct wire_header header = wire_decode(datagrams->data);
 
@@ -216,4 +222,48 @@ unsigned path_receive(struct path *path, const struct incoming *datagrams, unsig
     }
     counter_add(&path->received, taken);
     return taken;
+}
+
+/* Decrypts those that begin alike, and so belong to this path. Not inlined, for the sake of its stack. */
+__attribute__((noinline)) static unsigned
+receive_encrypted(struct path *path, const struct incoming *datagrams, unsigned count, uint64_t now)
+{
+    _Alignas(64) uint8_t bytes[UINT16_MAX];
+    struct incoming clear[LIMIT_BURST];
+    unsigned taken = 0, good = 0;
+
+    for (size_t used = 0; taken < min_u64(count, LIMIT_BURST); taken++) {
+        const struct incoming *next = &datagrams[taken];
+        enum wire_drop why;
+
+        if (taken && (!same_source(datagrams, next) || used + next->length > sizeof bytes ||
+                      wire_load_word(next->data, 0) != wire_load_word(datagrams->data, 0)))
+            break;
+        if (!cipher_open(&path->cipher, next, bytes + used, &why)) {
+            drop(path, why);
+            continue;
+        }
+        clear[good] = *next;
+        clear[good].data = bytes + used;
+        clear[good].length -= WIRE_TRAILER_SIZE;
+        used += clear[good++].length;
+    }
+    for (unsigned i = 0; i < good;)
+        i += receive_clear(path, &clear[i], good - i, now);
+    return taken;
+}
+
+unsigned path_receive(struct path *path, const struct incoming *datagrams, unsigned count, uint64_t now)
+{
+    return path->config.secrets ? receive_encrypted(path, datagrams, count, now)
+                                : receive_clear(path, datagrams, count, now);
+}
+
+bool path_believes_bye(struct path *path, const struct incoming *bye)
+{
+    uint8_t header[WIRE_HEADER_SIZE];
+    enum wire_drop why;
+
+    return !path->config.secrets || (bye->length == WIRE_HEADER_SIZE + WIRE_TRAILER_SIZE &&
+                                     cipher_open(&path->cipher, bye, header, &why));
 }

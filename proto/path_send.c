@@ -14,12 +14,24 @@ struct batch {
     struct outgoing datagrams[LIMIT_BURST];
 };
 
+/* Everything that a path sends leaves here. */
+static void transmit(struct path *path, const struct outgoing *burst, unsigned count)
+{
+    const struct path_config *config = &path->config;
+
+    if (config->secrets)
+        cipher_send(&path->cipher, config->outlet, &config->peer, burst, count);
+    else
+        config->outlet->send(config->outlet, &config->peer, burst, count);
+}
+
 /* How many from the first on make one burst. */
-static unsigned burst_length(const struct outgoing *datagrams, unsigned count)
+static unsigned burst_length(const struct path *path, const struct outgoing *datagrams, unsigned count)
 {
     unsigned full = datagrams->length, length = 1;
+    unsigned trailer = path->config.secrets ? WIRE_TRAILER_SIZE : 0;
 
-    count = min_u64(count, LIMIT_BURST_BYTES / (WIRE_HEADER_SIZE + full));
+    count = min_u64(count, LIMIT_BURST_BYTES / (WIRE_HEADER_SIZE + full + trailer));
     while (length < count && datagrams[length].length == full)
         length++;
     return length + (length < count && datagrams[length].length < full);
@@ -27,11 +39,9 @@ static unsigned burst_length(const struct outgoing *datagrams, unsigned count)
 
 static void batch_send(struct batch *batch)
 {
-    const struct path_config *config = &batch->path->config;
-
     for (unsigned sent = 0, length; sent < batch->count; sent += length) {
-        length = burst_length(&batch->datagrams[sent], batch->count - sent);
-        config->outlet->send(config->outlet, &config->peer, &batch->datagrams[sent], length);
+        length = burst_length(batch->path, &batch->datagrams[sent], batch->count - sent);
+        transmit(batch->path, &batch->datagrams[sent], length);
     }
     counter_add(&batch->path->sent, batch->count);
     batch->count = 0;
@@ -148,6 +158,12 @@ static void send_repairs(struct batch *batch, uint64_t now)
     }
 }
 
+/* Trailers would push the last of a burst of small datagrams into a send of its own. */
+static unsigned burst_of(const struct stream *stream)
+{
+    return stream->burst - (stream->path->config.secrets && stream->burst > LIMIT_BURST / 2);
+}
+
 /* Streams take turns, a burst each. */
 static bool send_burst(struct batch *batch, uint64_t now)
 {
@@ -157,7 +173,7 @@ static bool send_burst(struct batch *batch, uint64_t now)
 
     while (!count && !list_empty(&path->ready)) {
         stream = list_first(&path->ready, struct stream, ready);
-        count = min_u64(stream->ops->backlog(stream), stream->burst);
+        count = min_u64(stream->ops->backlog(stream), burst_of(stream));
         if (!count)
             list_remove(&stream->ready);
     }
@@ -218,13 +234,24 @@ static void send_report(struct path *path, uint8_t flags, uint64_t now)
     header.packet = path->next_packet++;
     wire_encode(out.header, &header);
     path->report_due = false;
-    path->config.outlet->send(path->config.outlet, &path->config.peer, &out, 1);
+    transmit(path, &out, 1);
     counter_add(&path->sent, 1);
 }
 
 void path_ping(struct path *path)
 {
     send_report(path, WIRE_ACK_NOW, NEVER);
+}
+
+void path_part(struct path *path)
+{
+    struct outgoing out = {0};
+
+    wire_encode(out.header, &(struct wire_header){.kind = WIRE_BYE,
+                                                  .slot = path->config.peer_slot,
+                                                  .tag = path->config.tag,
+                                                  .packet = path->next_packet++});
+    transmit(path, &out, 1);
 }
 
 static void watch_flight(struct path *path, uint64_t now)

@@ -26,7 +26,7 @@ void session_init(struct session *session, const struct session_config *config, 
     list_init(&session->memberships);
     list_init(&session->riders);
     strncpy(call.name, config->tenant, LIMIT_NAME);
-    dialer_init(&session->dialer, config->outlet, &config->address, &call);
+    dialer_init(&session->dialer, config->outlet, &config->address, &call, &config->terms);
     session->dialer.exact = config->exact;
 }
 
@@ -66,15 +66,19 @@ struct session_totals session_totals(const struct session *session)
 
 static void connect_channel(struct session *session, uint64_t now)
 {
-    const struct dialer *dialer = &session->dialer;
+    struct dialer *dialer = &session->dialer;
     struct path_config config = {.outlet = dialer->outlet,
                                  .peer = dialer->peer,
                                  .tag = dialer->reply.tag,
                                  .peer_slot = dialer->reply.slot,
                                  .peer_delay = PATH_DELAY,
-                                 .drops = session->drops};
+                                 .drops = session->drops,
+                                 .secrets = dialer_secrets(dialer)};
 
     channel_open(&session->channel, &config, dialer->call.timeout_ms, now);
+    dialer_forget(dialer);
+    /* An application that has seen encryption must not lose it to a restart, or at a space's home. */
+    dialer->terms.protection = dialer->reply.protection;
     session->past.connections++;
     list_each (struct membership, membership, &session->memberships, node)
         membership_offer(session, membership);
@@ -83,17 +87,18 @@ static void connect_channel(struct session *session, uint64_t now)
 /* Without a `failure`, the switch has forgotten the connection. */
 static void disconnect(struct session *session, const struct failure *failure)
 {
-    const struct path_config *config = &session->channel.path.config;
     struct end cause = {.failure = failure_of(FAULT_NONE, "switch %s restarted", session->dialer.reply.name)};
 
     if (session->channel.state != CHANNEL_RESET)
-        handshake_end(config->outlet, &config->peer, WIRE_BYE, config->peer_slot, config->tag);
+        path_part(&session->channel.path);
     list_each (struct membership, membership, &session->memberships, node)
         membership_interrupt(membership, &cause);
     list_each (struct rider, rider, &session->riders, node)
         rider->interrupt(rider, failure ? failure->text : cause.failure.text);
     session->past = session_totals(session);
     for (unsigned shard = 0; shard < LIMIT_SHARDS; shard++) {
+        if (session->paths[shard])
+            path_end(&session->paths[shard]->path);
         free(session->paths[shard]);
         session->paths[shard] = NULL;
     }
@@ -105,6 +110,8 @@ void session_close(struct session *session)
 {
     if (session_connected(session))
         disconnect(session, NULL);
+    dialer_forget(&session->dialer);
+    explicit_bzero(&session->dialer.terms.key, sizeof session->dialer.terms.key);
 }
 
 static void receive_control(struct session *session, const struct incoming *datagram, uint64_t now)
@@ -179,7 +186,12 @@ bool session_hopeless(const struct session *session, struct failure *failure)
     if (session->clock.awake - session->channel.heard_at < timeout(session))
         return false;
     text_address(address, dialer->peer.ip, dialer->peer.udp_port);
-    if (dialer->settled)
+    if (dialer->unproven)
+        *failure = failure_of(FAULT_REFUSED,
+                              "whatever answers at %s has not proved the key of tenant \"%s\"; check the "
+                              "address, and who else has it",
+                              address, dialer->call.name);
+    else if (dialer->settled)
         *failure = failure_of(FAULT_UNREACHABLE, "switch %s (%s) has not answered for %g s",
                               dialer->reply.name, address, seconds);
     else

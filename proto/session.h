@@ -48,6 +48,7 @@ struct session_config {
     struct peer address; /* any switch of the fabric, with this host's MTU */
     bool exact;          /* that very switch is wanted, not this host's leaf */
     const char *tenant;
+    struct access_terms terms;
     uint32_t timeout_ms;
     uint32_t receive_buffer, send_buffer;
     uint64_t nonce; /* random */

@@ -35,7 +35,7 @@ enum wire_flag {
     WIRE_SEEK_LEAF = 0x10, /* in a HELLO: the first switch on the way should answer */
     WIRE_LATE_ACK = 0x20,  /* a timer sent this, so it says nothing about the round trip */
     WIRE_ECN_ECHO = 0x40,
-    WIRE_TRAILER = 0x80, /* an authentication trailer ends the datagram; reserved */
+    WIRE_TRAILER = 0x80, /* the payload is encrypted, and its tag ends the datagram */
     WIRE_KIND_MASK = 0x0F,
 };
 
@@ -106,6 +106,12 @@ static inline struct wire_header wire_decode(const uint8_t *in)
 static inline bool wire_seeks_leaf(const uint8_t *data, size_t length)
 {
     return length >= WIRE_HEADER_SIZE && data[0] == WIRE_VERSION && data[1] == (WIRE_HELLO | WIRE_SEEK_LEAF);
+}
+
+/* Whether a port may take a payload's address for its content. Encrypted ones all pass through one buffer. */
+static inline bool wire_is_shareable(const struct outgoing *datagram)
+{
+    return datagram->length >= OUTLET_SHARED_MIN && !(datagram->header[1] & WIRE_TRAILER);
 }
 
 /* Payload bytes of a full datagram. */

@@ -126,6 +126,10 @@ static int examine(trib_client *client)
         return status;
     finding(stdout, VERDICT_OK, "switch", "\"%s\" at %s answers %s in %u us", seen.info.switch_name,
             seen.info.switch_address, seen.info.local_address, seen.info.round_trip_us);
+    finding(stdout, VERDICT_OK, "protection", "%s",
+            seen.info.encrypted       ? "both ends proved the key, and traffic is encrypted"
+            : seen.info.authenticated ? "both ends proved the key; traffic is in the clear"
+                                      : "none: the switch is open");
     fflush(stdout);
 
     /* Only real traffic shows whether the kernel takes whole bursts, so the rest is judged after it. */
@@ -152,8 +156,8 @@ int verb_doctor(const struct options *options)
                         "check that tribd runs, that TRIB_SWITCH has the address and udp_port of its file, "
                         "that the address answers ping, and that no firewall drops UDP");
         else if (connected == TRIB_ERR_REFUSED)
-            finding_fix(stdout,
-                        "check TRIB_TENANT against \"tenants\", and \"max_connections\", in tribd's file");
+            finding_fix(stdout, "check TRIB_TENANT and TRIB_KEY_FILE against \"tenants\", and "
+                                "\"max_connections\", in tribd's file");
         return EXIT_FAILED;
     }
 

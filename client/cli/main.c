@@ -45,6 +45,8 @@ static const struct verb verbs[] = {
      IN_GROUP | OPTIONS_ELEMENT | OPTIONS_PERF, TRIB_F32, .run = verb_perf},
     {"doctor", NULL, "Check this host's path to the switch, and say what to fix", OPTIONS_CLIENT, TRIB_F64,
      .run = verb_doctor},
+    {"keygen", "FILE", "Make a new key for a tenant or a fabric, in a file that only you can read",
+     .run = verb_keygen},
 };
 
 static int print_usage(FILE *out, int status)

@@ -33,6 +33,12 @@ static const char *parse_flag(const char *text, void *field)
     return text ? "left out" : NULL;
 }
 
+static const char *parse_int_flag(const char *text, void *field)
+{
+    *(int *)field = 1;
+    return text ? "left out" : NULL;
+}
+
 static const char *parse_int(const char *text, void *field)
 {
     uint32_t value;
@@ -267,6 +273,10 @@ static const struct option_row {
      "the switch (TRIB_SWITCH, else the client file)"},
     {"--tenant", "NAME", OPTIONS_CLIENT, parse_text, FIELD(client.tenant),
      "the tenant (TRIB_TENANT, else \"default\")"},
+    {"--key-file", "FILE", OPTIONS_CLIENT, parse_text, FIELD(client.key_file),
+     "the tenant's key, or a folder with TENANT.key (TRIB_KEY_FILE, else none)"},
+    {"--require-encryption", NULL, OPTIONS_CLIENT, parse_int_flag, FIELD(client.require_encryption),
+     "refuse a switch that does not encrypt (TRIB_REQUIRE_ENCRYPTION)"},
     {"--interface", "NAME", OPTIONS_CLIENT, parse_text, FIELD(client.interface),
      "the interface to use, or its address (TRIB_INTERFACE, else by route)"},
     {"--timeout", "SECONDS", OPTIONS_CLIENT, parse_seconds, FIELD(client.timeout_ms),

@@ -10,6 +10,7 @@ int verb_barrier(const struct options *options);
 int verb_combine(const struct options *options);
 int verb_perf(const struct options *options);
 int verb_doctor(const struct options *options);
+int verb_keygen(const struct options *options);
 int verb_seq(const struct options *options);
 int verb_publish(const struct options *options);
 int verb_subscribe(const struct options *options);

@@ -22,7 +22,7 @@ typedef enum trib_status {
     TRIB_ERR_ARGUMENT = 2,    /* an argument or setting is not valid; nothing was sent */
     TRIB_ERR_SYSTEM = 3,      /* this host refused memory, a socket or a thread */
     TRIB_ERR_UNREACHABLE = 4, /* the switch did not answer within the timeout */
-    TRIB_ERR_REFUSED = 5,     /* a limit of the switch, or a tenant that it does not know */
+    TRIB_ERR_REFUSED = 5,     /* a limit of the switch, or a tenant or key that it does not know */
     TRIB_ERR_INCOMPLETE = 6,  /* some ranks did not join, or come back, in time */
     TRIB_ERR_MISMATCH = 7,    /* ranks disagree about the group or an operation */
     TRIB_ERR_RANK_DIED = 8,
@@ -96,14 +96,17 @@ TRIB_API size_t trib_element_size(trib_type type, trib_op op);
  * value. A field left like that comes from the environment, then from the client configuration file. */
 typedef struct trib_client_options {
     size_t struct_size;
-    const char *address;   /* "host" or "host:port"; TRIB_SWITCH */
-    const char *tenant;    /* TRIB_TENANT, else "default" */
-    uint32_t timeout_ms;   /* the silence that means death, either way; TRIB_TIMEOUT in seconds, else 10 s */
-    const char *interface; /* an interface's name or IPv4 address; TRIB_INTERFACE, else by route */
+    const char *address;    /* "host" or "host:port"; TRIB_SWITCH */
+    const char *tenant;     /* TRIB_TENANT, else "default" */
+    uint32_t timeout_ms;    /* the silence that means death, either way; TRIB_TIMEOUT in seconds, else 10 s */
+    const char *interface;  /* an interface's name or IPv4 address; TRIB_INTERFACE, else by route */
+    const char *key_file;   /* the tenant's key, a folder that holds TENANT.key, or "none"; TRIB_KEY_FILE */
+    int require_encryption; /* refuse a switch that does not encrypt for the tenant; TRIB_REQUIRE_ENCRYPTION
+                             */
 } trib_client_options;
-#define TRIB_CLIENT_OPTIONS_INIT                         \
-    {                                                    \
-        sizeof(trib_client_options), NULL, NULL, 0, NULL \
+#define TRIB_CLIENT_OPTIONS_INIT                                  \
+    {                                                             \
+        sizeof(trib_client_options), NULL, NULL, 0, NULL, NULL, 0 \
     }
 
 /* `options` may be NULL. */
@@ -256,10 +259,12 @@ typedef struct trib_client_info {
     uint64_t datagrams_received;
     uint64_t datagrams_resent;
     uint64_t reconnections;
+    int authenticated; /* both ends have proved the tenant's key */
+    int encrypted;     /* on every link of its groups and spaces, and for as long as the client lasts */
 } trib_client_info;
-#define TRIB_CLIENT_INFO_INIT                                                    \
-    {                                                                            \
-        sizeof(trib_client_info), "", "", "", 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 \
+#define TRIB_CLIENT_INFO_INIT                                                          \
+    {                                                                                  \
+        sizeof(trib_client_info), "", "", "", 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 \
     }
 
 typedef struct trib_group_info {

@@ -65,8 +65,10 @@ trib_status client_random(uint64_t *value)
 
 static trib_status start(trib_client *client, const struct client_settings *settings)
 {
-    struct session_config config = {
-        .outlet = &client->socket.outlet, .tenant = settings->tenant, .timeout_ms = settings->timeout_ms};
+    struct session_config config = {.outlet = &client->socket.outlet,
+                                    .tenant = settings->tenant,
+                                    .terms = settings->terms,
+                                    .timeout_ms = settings->timeout_ms};
     trib_status status = client_random(&config.nonce);
 
     if (status == TRIB_OK)
@@ -210,6 +212,8 @@ trib_status trib_client_get_info(trib_client *client, trib_client_info *info)
         .datagrams_received = totals.received,
         .datagrams_resent = totals.resent,
         .reconnections = totals.connections - 1,
+        .authenticated = dialer->reply.protection >= PROTECTION_KEY,
+        .encrypted = dialer->reply.protection == PROTECTION_ENCRYPTION,
     };
     memcpy(own.switch_name, dialer->reply.name, sizeof own.switch_name);
     text_address(own.switch_address, dialer->peer.ip, dialer->peer.udp_port);

@@ -1,4 +1,4 @@
-client_settings_sources = files('error.c', 'launcher.c', 'names.c', 'settings.c', 'settings_source.c', 'text.c')
+client_settings_sources = files('error.c', 'launcher.c', 'names.c', 'settings.c', 'settings_key.c', 'settings_source.c', 'text.c')
 
 # A pipelined request is a dozen small calls across files, which cost as much as the work unless inlined.
 libtrib_lto = cc.get_id() == 'gcc' ? ['-flto=auto'] : []

@@ -2,7 +2,7 @@
 
 #include "client/lib/error.h"
 #include "client/lib/launcher.h"
-#include "client/lib/settings_source.h"
+#include "client/lib/settings_key.h"
 #include "client/lib/text.h"
 
 #include <arpa/inet.h>
@@ -183,6 +183,8 @@ trib_status settings_for_client(const trib_client_options *options, struct clien
         status = take_interface("the interface", own.interface, settings);
     else if (status == TRIB_OK)
         status = take_interface(found[SETTING_INTERFACE].origin, found[SETTING_INTERFACE].text, settings);
+    if (status == TRIB_OK)
+        status = settings_take_terms(&own, found, settings);
     return status;
 }
 

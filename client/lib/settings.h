@@ -3,7 +3,7 @@
 #ifndef CLIENT_LIB_SETTINGS_H
 #define CLIENT_LIB_SETTINGS_H
 
-#include "proto/limits.h"
+#include "proto/handshake.h"
 #include "trib.h"
 
 #include <net/if.h>
@@ -12,6 +12,7 @@ struct client_settings {
     uint32_t ip; /* host byte order */
     uint16_t udp_port;
     char tenant[LIMIT_NAME + 1];
+    struct access_terms terms;
     uint32_t timeout_ms;
     char interface[IF_NAMESIZE]; /* empty: the routing table decides */
     uint32_t local_ip;           /* 0 unless the interface was named by it */

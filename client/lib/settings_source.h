@@ -6,11 +6,13 @@
 #include "trib.h"
 
 /* X(identifier, key in the file, environment variable) */
-#define SETTINGS(X)                             \
-    X(SWITCH, "switch", "TRIB_SWITCH")          \
-    X(TENANT, "tenant", "TRIB_TENANT")          \
-    X(INTERFACE, "interface", "TRIB_INTERFACE") \
-    X(TIMEOUT, "timeout", "TRIB_TIMEOUT")       \
+#define SETTINGS(X)                                                        \
+    X(SWITCH, "switch", "TRIB_SWITCH")                                     \
+    X(TENANT, "tenant", "TRIB_TENANT")                                     \
+    X(KEY_FILE, "key_file", "TRIB_KEY_FILE")                               \
+    X(REQUIRE_ENCRYPTION, "require_encryption", "TRIB_REQUIRE_ENCRYPTION") \
+    X(INTERFACE, "interface", "TRIB_INTERFACE")                            \
+    X(TIMEOUT, "timeout", "TRIB_TIMEOUT")                                  \
     X(JOIN_TIMEOUT, "join_timeout", "TRIB_JOIN_TIMEOUT")
 
 enum setting_id {

@@ -73,6 +73,7 @@ struct conf {
     unsigned static_mac_count;
     struct conf_parent parents[LIMIT_PARENTS];
     unsigned parent_count;
+    struct shared_key fabric_key;
     struct tenant_config tenants[CONF_TENANTS];
     unsigned tenant_count;
     char state_directory[CONF_PATH_MAX + 1]; /* empty: none */
@@ -94,6 +95,9 @@ void conf_destroy(struct conf *conf);
 
 /* Reads and checks the file without looking at the machine. Keeps `path`. On failure see conf->error. */
 bool conf_load(struct conf *conf, const char *path);
+
+/* After that, reads the key files, and checks that this machine can encrypt if a tenant requires it. */
+bool conf_load_keys(struct conf *conf);
 
 /* A top-level setting, or an entry of a top-level list. NULL if the file does not have it. */
 const config_setting_t *conf_setting(const struct conf *conf, const char *name);

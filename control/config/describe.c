@@ -39,6 +39,15 @@ static json_t *describe_cpus(const struct cpu_list *list)
     return cpus;
 }
 
+/* By its fingerprint, so that a reload sees a change, and people can compare switches. */
+static json_t *describe_key(const struct shared_key *key)
+{
+    char fingerprint[KEY_FINGERPRINT_SIZE];
+
+    return key->present ? json_sprintf("fingerprint %s", shared_key_fingerprint(key, fingerprint))
+                        : json_null();
+}
+
 /* Null for a setting that has no default and was not given. */
 static json_t *value_of(const struct place *place, const struct setting *setting)
 {
@@ -49,6 +58,8 @@ static json_t *value_of(const struct place *place, const struct setting *setting
     switch (setting->type) {
     case SETTING_TEXT:
         return text_json(field);
+    case SETTING_KEY:
+        return describe_key(field);
     case SETTING_CHOICE:
         return json_string(setting->choices[*(const unsigned *)field]);
     case SETTING_BOOLEAN:

@@ -90,6 +90,23 @@ static bool check_tenant(struct conf *conf, unsigned index)
     return true;
 }
 
+/* Switches take each other's word for a tenant, so the open and the closed must not mix. */
+static bool check_fabric_key(struct conf *conf)
+{
+    const config_setting_t *key = conf_setting(conf, "fabric_key_file");
+
+    if (key && !conf->tenant_count)
+        return conf_fail(conf, key,
+                         "fabric_key_file needs tenants, or this switch's hosts could speak for any "
+                         "tenant of the fabric; list the same tenants as on the other switches");
+    if (!key && conf->tenant_count && conf->parent_count)
+        return conf_fail(
+            conf, conf_setting(conf, "parents"),
+            "a switch with tenants and parents needs a fabric_key_file; make one with `trib keygen`, "
+            "and give it to every switch");
+    return true;
+}
+
 /* `address` and `udp_port` are the home's two settings, or NULL. */
 static bool check_home(struct conf *conf, const struct home_config *home, const config_setting_t *address,
                        const config_setting_t *udp_port)
@@ -141,5 +158,6 @@ bool rules_check(struct conf *conf)
     for (unsigned i = 0; i < conf->space_count; i++)
         if (!check_space(conf, i))
             return false;
-    return check_home(conf, &conf->home, conf_setting(conf, "home"), conf_setting(conf, "home_udp_port"));
+    return check_fabric_key(conf) &&
+           check_home(conf, &conf->home, conf_setting(conf, "home"), conf_setting(conf, "home_udp_port"));
 }

@@ -8,6 +8,7 @@
 /* The comments give the C type that each is stored as. */
 enum setting_type {
     SETTING_TEXT,    /* char[max + 1] */
+    SETTING_KEY,     /* a file's path; conf_load_keys() stores its struct shared_key */
     SETTING_CHOICE,  /* an enum, in the order of `choices` */
     SETTING_BOOLEAN, /* bool */
     SETTING_INTEGER, /* int or unsigned */

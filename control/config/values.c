@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool read_text(const struct reading *reading)
+static bool check_text(const struct reading *reading)
 {
     const struct setting *setting = reading->setting;
     const char *text = config_setting_get_string(reading->value);
@@ -21,8 +21,14 @@ static bool read_text(const struct reading *reading)
         return conf_fail(reading->conf, reading->value,
                          "%s \"%s\" holds a control character or is not UTF-8; retype it and save as UTF-8",
                          setting->name, text);
-    memcpy(reading->field, text, (size_t)length + 1);
     return true;
+}
+
+static bool read_text(const struct reading *reading)
+{
+    const char *text = config_setting_get_string(reading->value);
+
+    return check_text(reading) && memcpy(reading->field, text, strlen(text) + 1);
 }
 
 static bool read_choice(const struct reading *reading)
@@ -175,6 +181,7 @@ static bool read_value(struct conf *conf, const struct setting *setting, const c
         [SETTING_INTEGER] = read_integer, [SETTING_SECONDS] = read_seconds, [SETTING_SIZE] = read_size,
         [SETTING_ADDRESS] = read_address, [SETTING_CPUS] = read_cpus,       [SETTING_LIST] = read_list,
         [SETTING_SUBNET] = read_subnet,   [SETTING_MAC] = read_mac,         [SETTING_VLANS] = read_vlans,
+        [SETTING_KEY] = check_text,
     };
 
     return readers[setting->type](&(struct reading){conf, setting, value, (char *)base + setting->offset});

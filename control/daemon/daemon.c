@@ -140,6 +140,7 @@ static bool create_manager(struct daemon *daemon)
         .parent_count = conf->parent_count,
         .tenants = conf->tenants,
         .tenant_count = conf->tenant_count,
+        .fabric_key = conf->fabric_key,
     };
     struct manager_env env = {
         .outlet = dataplane_outlet(daemon->dataplane),
@@ -220,10 +221,18 @@ struct phrase daemon_summary(const struct daemon *daemon)
                      mode_names[conf->mode], text_size(conf->pool_bytes).text);
 }
 
+void daemon_say_open(void)
+{
+    complain(
+        "this switch has no `tenants`, so it is open: any host that reaches it may use it, under any name");
+}
+
 static void announce(const struct daemon *daemon)
 {
     struct phrase summary = daemon_summary(daemon);
 
+    if (!daemon->conf->tenant_count && (daemon->role->verbose || !daemon->role->wraps))
+        daemon_say_open();
     complain("ready: %s", summary.text);
     notify_send("READY=1", summary.text);
     if (daemon->role->ready)

@@ -48,6 +48,8 @@ void daemon_log(void *context, const char *line);
 /* Name, address, ports and workers, in a line. */
 struct phrase daemon_summary(const struct daemon *daemon);
 
+void daemon_say_open(void);
+
 /* Both print why they fail. */
 bool daemon_check(struct conf *conf);
 bool daemon_run(struct conf *conf, const struct role *role);

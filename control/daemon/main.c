@@ -149,7 +149,7 @@ static int parse_request(int argc, char **argv, struct request *request, struct 
 
 static int run_file(const struct request *request, struct conf *conf)
 {
-    if (!conf_load(conf, request->file)) {
+    if (!conf_load(conf, request->file) || !conf_load_keys(conf)) {
         complain("%s", conf->error);
         return EXIT_FAILURE;
     }

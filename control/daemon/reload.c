@@ -18,7 +18,7 @@ static bool read_again(struct conf *fresh, const char *path)
     fresh->path = path;
     if (stat(path, &file) == 0 && !S_ISREG(file.st_mode))
         return conf_fail(fresh, NULL, "only a regular file can be read again");
-    return conf_load(fresh, path);
+    return conf_load(fresh, path) && conf_load_keys(fresh);
 }
 
 static bool reconfigure_dataplane(struct daemon *daemon, struct conf *fresh)
@@ -47,7 +47,7 @@ static bool apply(struct daemon *daemon, struct conf *fresh)
                 reconfigure_dataplane(daemon, fresh);
     const struct conf *kept = good ? fresh : daemon->conf;
 
-    manager_set_tenants(daemon->manager, kept->tenants, kept->tenant_count);
+    manager_set_tenants(daemon->manager, kept->tenants, kept->tenant_count, &kept->fabric_key);
     return good;
 }
 
@@ -75,6 +75,8 @@ static void adopt(struct daemon *daemon, struct conf *fresh, const json_t *chang
     struct phrase names = {""};
     struct numa numa;
 
+    if (daemon->conf->tenant_count && !fresh->tenant_count)
+        daemon_say_open();
     if (daemon->reloads++)
         conf_destroy(daemon->conf);
     daemon->conf = fresh;

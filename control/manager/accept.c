@@ -40,8 +40,10 @@ static bool same_address(const struct connection *connection, const struct peer 
 }
 
 static bool may_connect(const struct manager *manager, const struct peer *from,
-                        const struct handshake *request, struct failure *refusal)
+                        const struct handshake *request, struct access_terms *terms, struct failure *refusal)
 {
+    if (!access_admits(manager, request, terms, refusal))
+        return false;
     if (manager->connection_count >= manager->config.max_connections) {
         *refusal =
             failure_of(FAULT_REFUSED, "has reached its limit of %u connections; raise `max_connections`",
@@ -49,7 +51,7 @@ static bool may_connect(const struct manager *manager, const struct peer *from,
         return false;
     }
     if (request->role == ROLE_HOST)
-        return pool_knows(&manager->pool, request->name, refusal);
+        return true;
 
     uint32_t id = hash_switch_name(request->name);
     const struct connection *namesake = connection_to_child(manager, id);
@@ -59,25 +61,57 @@ static bool may_connect(const struct manager *manager, const struct peer *from,
     return id != manager->id && (!namesake || same_address(namesake, from));
 }
 
-static struct connection *admit(struct manager *manager, const struct peer *from,
-                                const struct handshake *request, size_t length)
+static struct handshake welcome_of(const struct manager *manager, uint64_t nonce, uint16_t slot, uint32_t tag,
+                                   enum protection protection)
 {
+    struct handshake welcome = {
+        .kind = WIRE_WELCOME, .nonce = nonce, .slot = slot, .tag = tag, .protection = protection};
+
+    memcpy(welcome.name, manager->config.name, sizeof welcome.name);
+    return welcome;
+}
+
+static uint16_t free_slot(struct manager *manager)
+{
+    do
+        manager->next_slot = (manager->next_slot + 1) % manager->config.max_connections;
+    while (manager->slots[LIMIT_PARENTS + manager->next_slot]);
+    return LIMIT_PARENTS + manager->next_slot;
+}
+
+static struct connection *admit(struct manager *manager, const struct peer *from,
+                                const struct handshake *request, size_t length, struct failure *refusal)
+{
+    struct access_terms terms;
+    struct secrets secrets;
+
+    if (!may_connect(manager, from, request, &terms, refusal))
+        return NULL;
     bool host = request->role == ROLE_HOST;
     struct path_config config = {.peer = *from,
                                  .tag = (uint32_t)manager_random(manager),
                                  .peer_slot = request->slot,
-                                 .peer_delay = host ? PATH_HOST_DELAY : PATH_DELAY};
+                                 .peer_delay = host ? PATH_HOST_DELAY : PATH_DELAY,
+                                 .secrets = terms.protection == PROTECTION_ENCRYPTION ? &secrets : NULL};
+    struct handshake welcome =
+        welcome_of(manager, request->nonce, free_slot(manager), config.tag, terms.protection);
 
     config.peer.mtu = (uint16_t)(length + WIRE_IP_UDP_SIZE);
-    do
-        manager->next_slot = (manager->next_slot + 1) % manager->config.max_connections;
-    while (manager->slots[LIMIT_PARENTS + manager->next_slot]);
-
-    struct connection *connection =
-        connection_open(manager, host ? CONNECTION_HOST : CONNECTION_CHILD,
-                        LIMIT_PARENTS + manager->next_slot, &config, request->name);
-    if (!connection)
+    if (terms.protection && !proof_answer(&terms.key, request, &welcome, &secrets)) {
+        *refusal = failure_of(FAULT_REFUSED, "was offered a key exchange that hides nothing");
         return NULL;
+    }
+    struct connection *connection = connection_open(manager, host ? CONNECTION_HOST : CONNECTION_CHILD,
+                                                    welcome.slot, &config, request->name);
+    sodium_memzero(&secrets, sizeof secrets);
+    if (!connection) {
+        *refusal = failure_of(FAULT_REFUSED, "is out of memory for connections");
+        return NULL;
+    }
+    connection->terms = terms;
+    memcpy(connection->their_proof, request->proof, KEY_SIZE);
+    memcpy(connection->half, welcome.half, KEY_SIZE);
+    memcpy(connection->proof, welcome.proof, KEY_SIZE);
     connection->nonce = request->nonce;
     connection->timeout = request->timeout_ms * MILLISECOND;
     connection->receive_buffer = request->receive_buffer;
@@ -86,10 +120,11 @@ static struct connection *admit(struct manager *manager, const struct peer *from
 }
 
 static struct connection *find_repeated(const struct manager *manager, const struct peer *from,
-                                        uint64_t nonce)
+                                        const struct handshake *request)
 {
     list_each (struct connection, connection, &manager->unconfirmed, peers) {
-        if (connection->nonce == nonce && same_address(connection, from))
+        if (connection->nonce == request->nonce && same_address(connection, from) &&
+            crypto_verify_32(connection->their_proof, request->proof) == 0)
             return connection;
     }
     return NULL;
@@ -98,19 +133,17 @@ static struct connection *find_repeated(const struct manager *manager, const str
 static void answer_connect(struct manager *manager, const struct peer *from, const struct handshake *request,
                            size_t length)
 {
-    struct connection *connection = find_repeated(manager, from, request->nonce);
+    struct connection *connection = find_repeated(manager, from, request);
     struct handshake answer = {.kind = WIRE_REFUSE, .nonce = request->nonce};
     struct failure refusal;
 
-    if (!connection && may_connect(manager, from, request, &refusal)) {
-        connection = admit(manager, from, request, length);
-        refusal = failure_of(FAULT_REFUSED, "is out of memory for connections");
-    }
+    if (!connection)
+        connection = admit(manager, from, request, length, &refusal);
     if (connection) {
-        answer.kind = WIRE_WELCOME;
-        answer.slot = connection->slot;
-        answer.tag = connection->channel.path.config.tag;
-        memcpy(answer.name, manager->config.name, sizeof answer.name);
+        answer = welcome_of(manager, request->nonce, connection->slot, connection->channel.path.config.tag,
+                            connection->terms.protection);
+        memcpy(answer.half, connection->half, KEY_SIZE);
+        memcpy(answer.proof, connection->proof, KEY_SIZE);
     } else {
         answer.failure = failure_of(refusal.fault, "switch %s %s", manager->config.name, refusal.text);
     }

@@ -91,8 +91,7 @@ static struct claim *create(struct manager *manager, struct connection *connecti
 static bool vouch(const struct manager *manager, const struct connection *host, struct offer *offer)
 {
     memcpy(offer->key.tenant, host->name, sizeof offer->key.tenant);
-    offer->capacity.chunk_size =
-        min_u64(offer->capacity.chunk_size, wire_chunk_size(host->channel.path.config.peer.mtu));
+    offer->capacity.chunk_size = min_u64(offer->capacity.chunk_size, connection_chunk_size(host));
     offer->capacity.shards = manager->config.shards;
     offer->capacity.workers = manager->config.workers;
     return offer->id.leaf == 0 && ranks_count(&offer->ranks) == 1;

@@ -106,9 +106,9 @@ void connection_receive(struct manager *manager, struct connection *connection,
 {
     struct message message;
 
-    if (!connection->confirmed)
-        accept_confirm(manager, connection);
     channel_receive(&connection->channel, datagram, manager->now);
+    if (!connection->confirmed && counter_get(&connection->channel.path.received))
+        accept_confirm(manager, connection);
     while (channel_next(&connection->channel, &message))
         dispatch(manager, connection, &message);
     close_if_ended(manager, connection);
@@ -170,6 +170,15 @@ struct path *connection_path(struct manager *manager, struct connection *connect
     connection->paths[shard] = path;
     post_path(manager, path, MAIL_ATTACH, 0);
     return &path->path;
+}
+
+/* A link with a key leaves room for trailers, so that its groups outlive a reload that encrypts it. */
+unsigned connection_chunk_size(const struct connection *connection)
+{
+    bool trailers = connection->terms.protection >=
+                    (connection->kind == CONNECTION_HOST ? PROTECTION_ENCRYPTION : PROTECTION_KEY);
+
+    return wire_chunk_size(connection->channel.path.config.peer.mtu - (trailers ? WIRE_TRAILER_SIZE : 0));
 }
 
 struct connection *connection_to_child(const struct manager *manager, uint32_t switch_id)

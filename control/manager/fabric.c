@@ -3,9 +3,12 @@
 #include "control/manager/capacity.h"
 #include "control/manager/hash.h"
 #include "control/manager/state.h"
+#include "proto/text.h"
 
 void fabric_init(struct manager *manager)
 {
+    struct access_terms terms = access_for_switches(manager);
+
     for (unsigned i = 0; i < manager->config.parent_count; i++) {
         struct handshake call = {.nonce = manager_random(manager),
                                  .slot = i,
@@ -13,7 +16,7 @@ void fabric_init(struct manager *manager)
                                  .timeout_ms = manager->config.uplink_timeout_ms};
 
         memcpy(call.name, manager->config.name, sizeof call.name);
-        dialer_init(&manager->dialers[i], manager->env.outlet, &manager->config.parents[i], &call);
+        dialer_init(&manager->dialers[i], manager->env.outlet, &manager->config.parents[i], &call, &terms);
     }
 }
 
@@ -23,14 +26,17 @@ static void connect_parent(struct manager *manager, unsigned index)
     struct path_config config = {.peer = dialer->peer,
                                  .tag = dialer->reply.tag,
                                  .peer_slot = dialer->reply.slot,
-                                 .peer_delay = PATH_DELAY};
+                                 .peer_delay = PATH_DELAY,
+                                 .secrets = dialer_secrets(dialer)};
     struct connection *parent =
         connection_open(manager, CONNECTION_PARENT, index, &config, dialer->reply.name);
 
+    dialer_forget(dialer);
     if (!parent) {
         dialer_restart(dialer);
         return;
     }
+    parent->terms = (struct access_terms){dialer->terms.key, dialer->reply.protection};
     parent->confirmed = true;
     parent->timeout = manager->config.uplink_timeout_ms * MILLISECOND;
     list_append(&manager->parents, &parent->peers);
@@ -45,7 +51,8 @@ void fabric_handshake(struct manager *manager, const struct peer *from, const st
 {
     for (unsigned i = 0; i < manager->config.parent_count; i++) {
         struct dialer *dialer = &manager->dialers[i];
-        bool refused = dialer->refusal.fault;
+        bool refused = dialer->refusal.fault, unproven = dialer->unproven;
+        char address[TEXT_ADDRESS_SIZE];
 
         if (dialer->peer.ip != from->ip || dialer->peer.udp_port != from->udp_port)
             continue;
@@ -53,6 +60,9 @@ void fabric_handshake(struct manager *manager, const struct peer *from, const st
             connect_parent(manager, i);
         else if (dialer->refusal.fault && !refused)
             manager_log(manager, "uplink refused: %s", dialer->refusal.text);
+        else if (dialer->unproven && !unproven)
+            manager_log(manager, "whatever answers at %s has not proved the fabric key",
+                        text_address(address, from->ip, from->udp_port));
         return;
     }
     manager_drop(manager, WIRE_DROP_KIND);
@@ -102,8 +112,7 @@ static uint32_t survey_parents(struct manager *manager)
         view.grandparents[view.parents.count] = parent->routes.parents;
         view.parents.ids[view.parents.count++] = parent->switch_id;
         view.capacity = capacity_meet(view.capacity, parent->routes.capacity);
-        view.capacity.chunk_size =
-            min_u64(view.capacity.chunk_size, wire_chunk_size(parent->channel.path.config.peer.mtu));
+        view.capacity.chunk_size = min_u64(view.capacity.chunk_size, connection_chunk_size(parent));
         if (parent->routes.reach > reach)
             mask = 0;
         reach = max_u64(reach, parent->routes.reach);

@@ -67,7 +67,6 @@ struct manager *manager_create(const struct manager_config *config, const struct
         list_init(&manager->claims_by_id[i]);
         list_init(&manager->seats_by_stream[i]);
     }
-    fabric_init(manager);
     hosting_init(manager, config, now);
     manager->slots =
         (struct connection **)calloc(LIMIT_PARENTS + config->max_connections, sizeof(struct connection *));
@@ -75,6 +74,7 @@ struct manager *manager_create(const struct manager_config *config, const struct
         manager_destroy(manager);
         return NULL;
     }
+    fabric_init(manager);
     return manager;
 }
 
@@ -138,7 +138,7 @@ static void receive_tagged(struct manager *manager, const struct peer *from, con
     }
     manager_drop(manager, WIRE_DROP_CONNECTION);
     if (header.kind >= WIRE_ACK)
-        handshake_end(manager->env.outlet, from, WIRE_RESET, header.slot, header.tag);
+        handshake_reset(manager->env.outlet, from, header.slot, header.tag);
 }
 
 void manager_receive(struct manager *manager, const struct peer *from, const uint8_t *data, size_t length,
@@ -171,6 +171,7 @@ void manager_mail(struct manager *manager, const struct mail *mail, uint64_t now
     manager->now = clock_advance(&manager->clock, now);
     if (mail->kind == MAIL_DETACHED) {
         list_remove(&((struct shard_path *)mail->subject)->owner);
+        path_end(&((struct shard_path *)mail->subject)->path);
         free(mail->subject);
     } else if (mail->kind == MAIL_ALIVE || mail->kind == MAIL_STUCK) {
         struct connection *connection = connection_at(manager, mail->a, mail->b);

@@ -7,14 +7,17 @@
 #include "dataplane/engine/host.h"
 #include "dataplane/engine/space/survey.h"
 #include "proto/limits.h"
+#include "proto/secure/key.h"
 
 #include <jansson.h>
 #include <stddef.h>
 
 struct tenant_config {
     char name[LIMIT_NAME + 1];
-    size_t quota_bytes; /* 0: the whole pool */
-    int priority;       /* higher takes from lower */
+    size_t quota_bytes;    /* 0: the whole pool */
+    int priority;          /* higher takes from lower */
+    struct shared_key key; /* without one, the name alone is taken */
+    bool encrypt;          /* needs a key */
 };
 
 enum {
@@ -45,7 +48,8 @@ struct manager_config {
     unsigned parent_count;
     const struct tenant_config *tenants; /* copied. With none, any name is taken, without a quota */
     unsigned tenant_count;
-    uint8_t seed[32]; /* fresh random bytes at every start */
+    struct shared_key fabric_key; /* what switches prove to each other */
+    uint8_t seed[32];             /* fresh random bytes at every start */
 
     struct home_config home;           /* of the spaces that name none */
     const struct space_config *spaces; /* copied. Besides the two that every switch has, or in their place */
@@ -92,10 +96,12 @@ bool manager_load(struct manager *manager, const char *tenant, const char *space
 void manager_committed(struct manager *manager, struct batch *batch);
 
 /* A reload in two steps, with nothing served between them. The first refuses what would disturb a job.
- * Whatever it returns, follow it with the second, which cannot fail: with the new tenants or the old. */
+ * Whatever it returns, follow it with the second, which cannot fail: with the new tenants or the old. It ends
+ * the connections that were made with a key that has changed. */
 bool manager_prepare_tenants(struct manager *manager, const struct tenant_config *tenants, unsigned count,
                              struct failure *why);
-void manager_set_tenants(struct manager *manager, const struct tenant_config *tenants, unsigned count);
+void manager_set_tenants(struct manager *manager, const struct tenant_config *tenants, unsigned count,
+                         const struct shared_key *fabric_key);
 
 /* Only after the workers have stopped. Clients are not told: they wait for the switch to come back. */
 void manager_destroy(struct manager *manager);

@@ -8,7 +8,7 @@ enum {
     HEADROOM_MIN = 2 << 20
 };
 
-static struct tenant *find_tenant(const struct pool *pool, const char *name)
+struct tenant *pool_find_tenant(const struct pool *pool, const char *name)
 {
     list_each (struct tenant, tenant, &pool->tenants, node) {
         if (strcmp(tenant->config.name, name) == 0)
@@ -33,7 +33,7 @@ static struct tenant *add_tenant(struct pool *pool, const struct tenant_config *
 
 struct tenant *pool_tenant(struct pool *pool, const char *name)
 {
-    struct tenant *found = find_tenant(pool, name);
+    struct tenant *found = pool_find_tenant(pool, name);
     struct tenant_config config = {0};
 
     strncpy(config.name, name, LIMIT_NAME);
@@ -92,7 +92,7 @@ void pool_destroy(struct pool *pool)
 
 bool pool_knows(const struct pool *pool, const char *tenant, struct failure *refusal)
 {
-    if (pool->open_to_all || find_tenant(pool, tenant))
+    if (pool->open_to_all || pool_find_tenant(pool, tenant))
         return true;
     *refusal =
         failure_of(FAULT_REFUSED, "has no tenant \"%s\"; set TRIB_TENANT to one of its `tenants`", tenant);
@@ -101,7 +101,7 @@ bool pool_knows(const struct pool *pool, const char *tenant, struct failure *ref
 
 bool pool_admits(const struct pool *pool, const char *tenant, size_t needed, struct failure *refusal)
 {
-    const struct tenant *found = find_tenant(pool, tenant);
+    const struct tenant *found = pool_find_tenant(pool, tenant);
 
     if (!pool_knows(pool, tenant, refusal))
         return false;

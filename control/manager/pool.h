@@ -43,6 +43,8 @@ struct pool {
 bool pool_init(struct pool *pool, const struct manager_config *config, const struct manager_env *env);
 void pool_destroy(struct pool *pool);
 
+struct tenant *pool_find_tenant(const struct pool *pool, const char *name);
+
 /* Adds it, without a quota, if it is new. NULL when memory is short. */
 struct tenant *pool_tenant(struct pool *pool, const char *name);
 

@@ -142,7 +142,8 @@ void root_try(struct manager *manager, struct formation *formation, const struct
                         .epoch = total->epoch + 1,
                         .size = total->size,
                         .layout = total->layout,
-                        .recipe = total->recipe};
+                        .recipe = total->recipe,
+                        .encrypted = access_encrypts(manager, formation->key.tenant)};
     if (!seal.layout.lanes)
         seal.layout = (struct layout){plan.shape, capacity.chunk_size,
                                       max_u64(min_u64(capacity.workers, capacity.shards), 1)};

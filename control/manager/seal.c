@@ -230,6 +230,9 @@ static bool admit(struct sealing *sealing, struct failure *refusal)
             LIMIT_CHILDREN, sealing->count);
         return false;
     }
+    if (!pool_knows(&sealing->manager->pool, seal->key.tenant, refusal) ||
+        !access_agrees(sealing->manager, seal, refusal))
+        return false;
     const struct group_kind *kind = sealing->kind;
     struct appetite appetite = kind->appetite ? kind->appetite(seal, sealing->count) : APPETITE_OF_A_WINDOW;
     return pool_admits(&sealing->manager->pool, seal->key.tenant,

@@ -170,6 +170,8 @@ static json_t *connection_row(const struct manager *manager, const struct connec
 {
     static const char *const kinds[] = {
         [CONNECTION_HOST] = "host", [CONNECTION_CHILD] = "child", [CONNECTION_PARENT] = "parent"};
+    static const char *const protections[] = {
+        [PROTECTION_NONE] = "none", [PROTECTION_KEY] = "key", [PROTECTION_ENCRYPTION] = "encrypted"};
     const struct peer *peer = &connection->channel.path.config.peer;
     uint64_t sent = 0, received = 0, resent = 0;
     char address[TEXT_ADDRESS_SIZE];
@@ -181,11 +183,11 @@ static json_t *connection_row(const struct manager *manager, const struct connec
             resent += counter_get(&connection->paths[shard]->path.resent);
         }
     }
-    return json_pack("{ss ss ss si sI sI sI sI}", "kind", kinds[connection->kind], "name", connection->name,
-                     "address", text_address(address, peer->ip, peer->udp_port), "mtu", peer->mtu,
-                     "silent_ms", (json_int_t)((manager->now - connection->channel.heard_at) / MILLISECOND),
-                     "received", (json_int_t)received, "sent", (json_int_t)sent, "resent",
-                     (json_int_t)resent);
+    return json_pack("{ss ss ss ss si sI sI sI sI}", "kind", kinds[connection->kind], "name",
+                     connection->name, "address", text_address(address, peer->ip, peer->udp_port),
+                     "protection", protections[connection->terms.protection], "mtu", peer->mtu, "silent_ms",
+                     (json_int_t)((manager->now - connection->channel.heard_at) / MILLISECOND), "received",
+                     (json_int_t)received, "sent", (json_int_t)sent, "resent", (json_int_t)resent);
 }
 
 json_t *manager_show_connections(const struct manager *manager)

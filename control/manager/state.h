@@ -31,6 +31,9 @@ struct connection {
     uint32_t switch_id;
     uint64_t nonce, timeout;
     uint32_t receive_buffer;
+    struct access_terms terms;               /* that it was made on */
+    uint8_t their_proof[KEY_SIZE];           /* tells a repeated CONNECT from another */
+    uint8_t half[KEY_SIZE], proof[KEY_SIZE]; /* of the WELCOME, to repeat it */
     struct list node;
     struct list peers; /* on the manager's `unconfirmed`, `children` or `parents` */
     bool confirmed;
@@ -177,6 +180,17 @@ void accept_handshake(struct manager *manager, const struct peer *from, const st
                       size_t length);
 void accept_confirm(struct manager *manager, struct connection *connection);
 
+/* access.c. Refusals are worded to follow the switch's name. */
+struct access_terms access_for_tenant(const struct manager *manager, const char *name);
+struct access_terms access_for_switches(const struct manager *manager);
+bool access_admits(const struct manager *manager, const struct handshake *request, struct access_terms *terms,
+                   struct failure *refusal);
+bool access_encrypts(const struct manager *manager, const char *tenant);
+/* Every switch of a tree must agree on encryption, or part of it would carry the data in the clear. */
+bool access_agrees(const struct manager *manager, const struct seal *seal, struct failure *refusal);
+/* After a reload: ends the connections whose terms no longer hold. */
+void access_review(struct manager *manager);
+
 /* connection.c */
 struct connection *connection_open(struct manager *manager, enum connection_kind kind, uint16_t slot,
                                    const struct path_config *config, const char *name);
@@ -187,6 +201,7 @@ void connection_receive(struct manager *manager, struct connection *connection,
 void connection_inspect(struct manager *manager, struct connection *connection);
 struct path *connection_path(struct manager *manager, struct connection *connection, unsigned shard,
                              unsigned lanes);
+unsigned connection_chunk_size(const struct connection *connection);
 struct connection *connection_to_child(const struct manager *manager, uint32_t switch_id);
 
 /* fabric.c */

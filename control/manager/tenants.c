@@ -20,14 +20,27 @@ static const struct tenant_config *terms_of(struct roster roster, const char *na
     return roster.count ? NULL : &unlimited;
 }
 
+/* A new key is meant to shut out whoever has the old one, so for that the clients need not be gone. */
+static bool keeps_host(const struct connection *host, const struct tenant_config *terms, struct failure *why)
+{
+    if (!terms)
+        *why = failure_of(FAULT_REFUSED, "tenant \"%s\" has clients; keep it in `tenants`, or end them",
+                          host->name);
+    else if (terms->encrypt != (host->terms.protection == PROTECTION_ENCRYPTION) &&
+             (!terms->key.present || shared_key_equal(&terms->key, &host->terms.key)))
+        *why = failure_of(FAULT_REFUSED,
+                          "tenant \"%s\" has clients; end them before you change its `encrypt`", host->name);
+    else
+        return true;
+    return false;
+}
+
 static bool keeps_users(const struct manager *manager, struct roster roster, struct failure *why)
 {
     list_each (struct connection, connection, &manager->connections, node) {
-        if (connection->kind == CONNECTION_HOST && !terms_of(roster, connection->name)) {
-            *why = failure_of(FAULT_REFUSED, "tenant \"%s\" has clients; keep it in `tenants`, or end them",
-                              connection->name);
+        if (connection->kind == CONNECTION_HOST &&
+            !keeps_host(connection, terms_of(roster, connection->name), why))
             return false;
-        }
     }
     list_each (struct tenant, tenant, &manager->pool.tenants, node) {
         const struct tenant_config *terms = terms_of(roster, tenant->config.name);
@@ -81,7 +94,8 @@ bool manager_prepare_tenants(struct manager *manager, const struct tenant_config
     return true;
 }
 
-void manager_set_tenants(struct manager *manager, const struct tenant_config *tenants, unsigned count)
+void manager_set_tenants(struct manager *manager, const struct tenant_config *tenants, unsigned count,
+                         const struct shared_key *fabric_key)
 {
     struct pool *pool = &manager->pool;
 
@@ -97,5 +111,9 @@ void manager_set_tenants(struct manager *manager, const struct tenant_config *te
         }
         tenant->config.quota_bytes = terms->quota_bytes ? terms->quota_bytes : pool->capacity;
         tenant->config.priority = terms->priority;
+        tenant->config.key = terms->key;
+        tenant->config.encrypt = terms->encrypt;
     }
+    manager->config.fabric_key = *fabric_key;
+    access_review(manager);
 }

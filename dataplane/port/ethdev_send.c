@@ -2,6 +2,7 @@
 #include "dataplane/port/envelope.h"
 #include "dataplane/port/ethdev.h"
 #include "dataplane/port/tag.h"
+#include "proto/wire.h"
 
 enum {
     HEAD_SIZE = ENVELOPE_SIZE + WIRE_HEADER_SIZE
@@ -97,7 +98,7 @@ static void send_run(struct queue *queue, const struct peer *to, const struct ou
 {
     const struct port *port = queue->port;
     const struct ethdev *self = port->state;
-    bool shares = self->takes_chains && datagrams->length >= OUTLET_SHARED_MIN;
+    bool shares = self->takes_chains && wire_is_shareable(datagrams);
     struct rte_mempool *pool = port->pools->of[shares ? POOL_HEADERS : POOL_FRAMES];
     struct run run;
 

@@ -53,6 +53,7 @@ struct session *homes_session(struct homes *homes, uint32_t ip, uint16_t udp_por
                                     .address = {.ip = ip, .udp_port = udp_port, .mtu = LIMIT_MTU_MIN},
                                     .exact = true,
                                     .tenant = dialer->call.name,
+                                    .terms = dialer->terms,
                                     .timeout_ms = dialer->call.timeout_ms,
                                     .receive_buffer = dialer->call.receive_buffer,
                                     .send_buffer = homes->leaf->send_buffer,

@@ -1,7 +1,8 @@
 #include "proto/space/pipe.h"
 
 _Static_assert(RECORD_MAX <= PIPE_SPILL * PIPE_CHUNK, "a record must fit the spill");
-_Static_assert(PIPE_CHUNK + WIRE_HEADER_SIZE + WIRE_IP_UDP_SIZE <= LIMIT_MTU_MIN, "a chunk must fit any MTU");
+_Static_assert(PIPE_CHUNK + WIRE_HEADER_SIZE + WIRE_TRAILER_SIZE + WIRE_IP_UDP_SIZE <= LIMIT_MTU_MIN,
+               "a chunk must fit any MTU");
 
 static struct pipe *pipe_of(struct stream *stream)
 {

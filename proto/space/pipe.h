@@ -8,7 +8,7 @@
 #include "proto/space/record.h"
 
 enum {
-    PIPE_CHUNK = 1216, /* fits LIMIT_MTU_MIN */
+    PIPE_CHUNK = 1200, /* fits LIMIT_MTU_MIN, with a trailer */
     PIPE_SLOTS = 32,
     PIPE_RING = PIPE_SLOTS * PIPE_CHUNK,
     PIPE_SPILL = 2, /* slots after a ring that repeat its start, so that no record is cut by its end */

@@ -1,5 +1,7 @@
 #include "test/sim/job.h"
 
+#include "test/sim/secrecy.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -134,6 +136,7 @@ void process_start(struct process *process, const char *tenant, uint32_t socket_
         .outlet = &process->node.outlet,
         .address = {.ip = named->node.ip, .udp_port = DEFAULT_UDP_PORT, .mtu = LIMIT_MTU_MAX},
         .tenant = tenant,
+        .terms = secrecy_terms(world),
         .timeout_ms = DEFAULT_TIMEOUT_MS,
         .receive_buffer = socket_buffer,
         .send_buffer = socket_buffer,

@@ -1,5 +1,6 @@
 /* trib-sim: runs the shipping client, control and engine code on a simulated network. */
 #include "test/sim/scenario.h"
+#include "test/sim/secrecy.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -31,9 +32,8 @@ static void name_the_seed(int signal_number)
 
 static int usage(void)
 {
-    fprintf(
-        stderr,
-        "usage: trib-sim SCENARIO [--seed FIRST] [--seeds COUNT] [--verbose]\n       trib-sim --scale\n\n");
+    fprintf(stderr, "usage: trib-sim SCENARIO [--seed FIRST] [--seeds COUNT] [--verbose] [--encrypted]\n"
+                    "       trib-sim --scale\n\n");
     for (const struct scenario *scenario = scenarios; scenario->name; scenario++)
         fprintf(stderr, "  %-10s %s\n", scenario->name, scenario->purpose);
     return 2;
@@ -48,17 +48,21 @@ static bool read_number(const char *text, uint64_t *value)
     return text && end != text && !*end;
 }
 
-static void run_seed(const struct scenario *scenario, uint64_t seed, bool verbose)
+static void run_seed(const struct scenario *scenario, uint64_t seed, bool verbose, bool encrypted)
 {
     struct world world;
 
     crash_note_length =
         snprintf(crash_note, sizeof crash_note,
-                 "FAILED by a signal\nto see it again: trib-sim %s --seed %" PRIu64 " --verbose\n",
-                 scenario->name, seed);
+                 "FAILED by a signal\nto see it again: trib-sim %s --seed %" PRIu64 " --verbose%s\n",
+                 scenario->name, seed, encrypted ? " --encrypted" : "");
     world_init(&world, scenario->name, seed);
     world.verbose = verbose;
+    if (encrypted)
+        secrecy_begin(&world);
     scenario->run(&world);
+    if (encrypted)
+        secrecy_end(&world);
     world_destroy(&world);
 }
 
@@ -66,7 +70,7 @@ int main(int argc, char **argv)
 {
     const struct scenario *scenario = scenarios;
     uint64_t first = 1, count = 1;
-    bool verbose = false;
+    bool verbose = false, encrypted = false;
 
     if (argc == 2 && strcmp(argv[1], "--scale") == 0) {
         scale_table();
@@ -81,6 +85,8 @@ int main(int argc, char **argv)
 
         if (strcmp(argv[i], "--verbose") == 0)
             verbose = true;
+        else if (strcmp(argv[i], "--encrypted") == 0)
+            encrypted = true;
         else if (!number || !read_number(argv[++i], number))
             return usage();
     }
@@ -90,7 +96,7 @@ int main(int argc, char **argv)
     signal(SIGSEGV, name_the_seed);
 #endif
     for (uint64_t seed = first; seed < first + count; seed++)
-        run_seed(scenario, seed, verbose);
+        run_seed(scenario, seed, verbose, encrypted);
     printf("%s: %" PRIu64 " seeds from %" PRIu64 " passed\n", scenario->name, count, first);
     return 0;
 }

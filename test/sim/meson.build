@@ -1,6 +1,6 @@
 sim_deps = [manager_dep, history_dep, cc.find_library('m')]
 sim_lib = static_library('sim', 'buffers.c', 'disk.c', 'failure.c', 'job.c', 'main.c', 'network.c', 'oracle.c', 'random.c', 'scale.c',
-                         'survival.c', 'switch.c', 'traffic.c', 'vandal.c', 'world.c',
+                         'secrecy.c', 'survival.c', 'switch.c', 'traffic.c', 'vandal.c', 'world.c',
                          'spaces/crowd.c', 'spaces/strand.c', 'spaces/user.c',
                          'combine/ledger.c', 'combine/scenarios.c', 'combine/shuffler.c',
                          dependencies: sim_deps)
@@ -13,6 +13,12 @@ sim_runs = [['weather', 300], ['crash', 500], ['pool', 100], ['death', 200], ['m
 foreach run : sim_runs
     seeds = get_option('b_sanitize') == 'none' ? run[1] : (run[1] + 4) / 5
     test(run[0], sim, args: [run[0], '--seeds', seeds.to_string()], suite: 'sim', timeout: 600)
+endforeach
+
+foreach run : has_encryption ? [['weather', 25], ['crash', 40], ['death', 20], ['havoc', 100], ['combine', 30]] : []
+    seeds = get_option('b_sanitize') == 'none' ? run[1] : run[1] / 5
+    test(run[0] + '-encrypted', sim, args: [run[0], '--encrypted', '--seeds', seeds.to_string()], suite: 'sim',
+         timeout: 600)
 endforeach
 
 # A leaf crashes with an offer outstanding, which the next epoch must not start from.

@@ -1,6 +1,6 @@
 /* Links of 10 Gb/s and 2 microseconds, with the world's weather on them. */
 #include "proto/wire.h"
-#include "test/sim/world.h"
+#include "test/sim/secrecy.h"
 
 #define LATENCY (2 * MICROSECOND)
 
@@ -60,15 +60,17 @@ static uint16_t udp_checksum(const struct incoming *datagram)
     return sum % UINT16_MAX;
 }
 
-/* The port or the kernel checks the sum, before the code under test sees anything. */
+/* The port or the kernel checks the sum, before the code under test sees anything. An encrypted datagram
+ * must do without that. */
 static void corrupt(struct packet *packet, struct incoming *datagram)
 {
     struct world *world = packet->from->world;
     uint16_t sum = udp_checksum(datagram);
+    bool encrypted = wire_decode(datagram->data).flags & WIRE_TRAILER;
 
     ((uint8_t *)datagram->data)[world_between(world, 0, datagram->length - 1)] ^=
         world_between(world, 1, 255);
-    packet->count -= udp_checksum(datagram) != sum;
+    packet->count -= !encrypted && udp_checksum(datagram) != sum;
 }
 
 /* A datagram with a good checksum that belongs to no connection. */
@@ -140,6 +142,7 @@ void network_send(struct outlet *outlet, const struct peer *to, const struct out
     const struct weather *weather = &world->weather;
 
     check_burst(world, burst, count);
+    secrecy_watch(from, to, burst, count);
     from->sent += count;
     if (!target || WIRE_IP_UDP_SIZE + WIRE_HEADER_SIZE + burst->length > (int)min_u64(from->mtu, target->mtu))
         return;

@@ -1,6 +1,7 @@
 #include "test/sim/switch.h"
 
 #include "test/sim/disk.h"
+#include "test/sim/secrecy.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -163,6 +164,7 @@ void switch_start(struct sim_switch *self)
 
         self->workers[i] = (struct sim_worker){.owner = self, .host = host_create(&config)};
     }
+    secrecy_configure(world, &self->config);
     self->manager = manager_create(&self->config, &env, world->now);
     if (self->disk)
         disk_load(self);

@@ -63,8 +63,8 @@ void world_require(const struct world *world, bool condition, const char *format
     va_start(arguments, format);
     vfprintf(stderr, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "\nto see it again: trib-sim %s --seed %" PRIu64 " --verbose\n", world->scenario,
-            world->seed);
+    fprintf(stderr, "\nto see it again: trib-sim %s --seed %" PRIu64 " --verbose%s\n", world->scenario,
+            world->seed, world->secrecy ? " --encrypted" : "");
     _Exit(1);
 }
 

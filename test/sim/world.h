@@ -56,6 +56,7 @@ struct world {
     uint64_t seed, random, now;
     const char *scenario;
     bool verbose;
+    struct secrecy *secrecy; /* NULL unless everything is encrypted */
     struct weather weather;
     struct node **nodes;
     unsigned node_count;

@@ -268,7 +268,7 @@ def test_a_group_that_does_not_fit_is_refused_until_another_ends(limit, phrases)
 
 @in_lab("--hosts 2 --setting max_connections=2 --tenant default --tenant known")
 def test_an_unknown_tenant_and_one_connection_too_many_are_refused():
-    with Rank("job", 0, 1, TRIB_TENANT="stranger") as rank:
+    with Rank("job", 0, 1, TRIB_TENANT="stranger", TRIB_KEY_FILE="none") as rank:
         rank.send("connect")
         rank.expect(Status.REFUSED, '"stranger"', "TRIB_TENANT")
     with Rank("extra", 0, 1) as extra:

@@ -92,7 +92,7 @@ def test_a_reload_is_whole_and_spares_a_running_job():
         wait_for(lambda: reaches("h2"), "h2 to join VLAN 1")
         assert "reloaded" in run("trib-lab log").stdout
         assert 'has no tenant "b"' in run("trib seq next --tenant b s", status=1).stderr
-        assert run("trib seq next --tenant c s").stdout == "1\n"
+        assert run("trib seq next --tenant c --key-file $TRIB_KEY_FILE/b.key s").stdout == "1\n"
         assert 'tenant "c" has' in refused(('"c"', '"b"'))
 
         run("ip -n leaf0 link add spare type veth peer name far")
@@ -130,14 +130,15 @@ def test_the_log_level_changes_and_tenants_are_introduced():
         return run("trib-lab log").stdout
 
     assert "unheard" not in log_after_a_mismatch("unheard")
-    assert reload(('"warning";', '"info"; tenants = ({ name = "default"; });'))["log_level"] == (
-        "warning",
-        "info",
-    )
+    tenant = 'tenants = ({ name = "default"; key_file = "d.key"; });'
+    run(f"trib keygen {FILE.parent}/d.key")
+    assert reload(('"warning";', f'"info"; {tenant}'))["log_level"] == ("warning", "info")
+    os.environ["TRIB_KEY_FILE"] = f"{FILE.parent}/d.key"
     assert "logged" in log_after_a_mismatch("logged")
     assert 'has no tenant "x"' in run("trib seq next --tenant x s", status=1).stderr
-    assert reload(('tenants = ({ name = "default"; });', "")) == {"tenants[default]": ("present", None)}
-    assert run("trib seq next --tenant x s").stdout == "1\n"
+    assert reload((tenant, "")) == {"tenants[default]": ("present", None)}
+    assert run("trib-lab log").stdout.count("so it is open") == 2
+    assert run("trib seq next --tenant x --key-file none s").stdout == "1\n"
 
 
 @pytest.mark.sanitize

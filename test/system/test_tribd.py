@@ -224,7 +224,9 @@ def test_the_control_thread_keeps_off_a_polling_workers_cpu():
 @pytest.mark.sanitize
 @isolated
 def test_tribctl_shows_every_noun_as_text_and_json():
-    with running("-c", write(UDP + 'name = "交换机"; pool = "64M"; tenants = ({ name = "a"; });')):
+    run("trib keygen a.key")
+    tenants = 'tenants = ({ name = "a"; key_file = "a.key"; });'
+    with running("-c", write(UDP + 'name = "交换机"; pool = "64M"; ' + tenants)):
         for noun in NOUNS[1:]:
             rows = tribctl(noun, socket=SOCKET)
             lines = run(["tribctl", noun, "show"], env={"TRIB_CONTROL": "s.sock"}).stdout.splitlines()

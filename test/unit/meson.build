@@ -8,4 +8,5 @@ if get_option('switch')
     subdir('dataplane')
     subdir('control')
     subdir('manager')
+    subdir('secure')
 endif

@@ -32,6 +32,7 @@ class Options:
     pool: str | None = None
     state: str | None = None
     tenant: list[str] = field(default_factory=list)
+    encrypt: bool = False
     setting: list[str] = field(default_factory=list)
     port_setting: list[str] = field(default_factory=list)
     add_port: list[str] = field(default_factory=list)
@@ -108,7 +109,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pin", action="store_true", help="switches on the last CPU, hosts on the others")
     add("--pool", type=matching(size, "a size such as 64M"), metavar="SIZE", help="engine memory of each")
     add("--state", metavar="DIR", help="keep each one's state in DIR/NAME (in memory, until the lab ends)")
-    add("--tenant", type=tenant, action="append", metavar="NAME[:QUOTA[:PRIORITY]]", help="repeatable")
+    add(
+        "--tenant",
+        type=tenant,
+        action="append",
+        metavar="NAME[:QUOTA[:PRIORITY]]",
+        help="with a new key; repeatable",
+    )
+    add("--encrypt", action="store_true", help="every tenant requires encryption (alone: --tenant default)")
     add(
         "--setting",
         type=matching(r"\w+ *=.+", "KEY=VALUE, such as ageing=2"),

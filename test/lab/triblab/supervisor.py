@@ -11,7 +11,7 @@ import sys
 import time
 from contextlib import suppress
 
-from . import kernel, network, state
+from . import kernel, keys, network, state
 from .common import LAB_DIR, LabError, say, shell_status
 from .switches import Daemon, socket_path
 from .topology import Topology
@@ -100,6 +100,8 @@ class Supervisor:
         for name in ("TRIB_JOB", "TRIB_RANK", "TRIB_SIZE", "TRIB_SWITCH", "TRIB_CONTROL"):
             os.environ.pop(name, None)
         os.environ["TRIB_LAB"] = str(LAB_DIR)
+        os.environ["TRIB_KEY_FILE"] = keys.make(self.topology.options)
+        os.environ["TRIB_REQUIRE_ENCRYPTION"] = str(int(self.topology.options.encrypt))
         if not self.topology.options.bridge:
             os.environ["TRIB_SWITCH"] = self.topology.entry()
             os.environ["TRIB_CONTROL"] = str(socket_path(self.topology.leaves[0]))

@@ -9,7 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from . import kernel, network
+from . import kernel, keys, network
 from .common import LAB_DIR, LabError, say
 from .topology import CONTROL_PORT, Switch, Topology
 
@@ -42,9 +42,10 @@ def _ports(topology: Topology, switch: Switch) -> list[str]:
     return lines + switch.added_ports
 
 
-def _tenant(text: str) -> str:
+def _tenant(text: str, encrypt: bool) -> str:
     name, quota, priority = [*text.split(":"), "", ""][:3]
-    fields = f'name = "{name}";'
+    fields = f'name = "{name}"; key_file = "{keys.of_tenant(name)}";'
+    fields += " encrypt = true;" if encrypt else ""
     fields += f' quota = "{quota}";' if quota else ""
     return fields + (f" priority = {int(priority)};" if priority else "")
 
@@ -63,13 +64,15 @@ def configuration(topology: Topology, switch: Switch) -> str:
         "state_directory": json.dumps(str(state_path(topology, switch)), ensure_ascii=False),
         "home": f'"{topology.leaves[0].address}"',
     }
+    if keys.tenants(options):
+        settings["fabric_key_file"] = f'"{keys.FABRIC}"'
     if options.pool:
         settings["pool"] = f'"{options.pool}"'
     parents = [link.upper for link in topology.uplinks(switch)]
     lists = {
         "ports": _ports(topology, switch),
         "parents": [f'address = "{parent.address}"; port = "{parent.name}";' for parent in parents],
-        "tenants": [_tenant(text) for text in options.tenant],
+        "tenants": [_tenant(text, options.encrypt) for text in keys.tenants(options)],
     }
     for key, groups in lists.items():
         if groups:

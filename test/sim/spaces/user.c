@@ -1,5 +1,7 @@
 #include "test/sim/spaces/user.h"
 
+#include "test/sim/secrecy.h"
+
 void site_build(struct site *site, struct world *world, unsigned leaves, unsigned home)
 {
     fabric_build(&site->fabric, world, 1, leaves, leaves > 1);
@@ -67,6 +69,7 @@ void user_start(struct user *user, struct sim_switch *leaf, const char *tenant, 
         &(struct session_config){.outlet = &user->node.outlet,
                                  .address = {.ip = leaf->node.ip, .udp_port = DEFAULT_UDP_PORT, .mtu = 1500},
                                  .tenant = tenant,
+                                 .terms = secrecy_terms(world),
                                  .timeout_ms = DEFAULT_TIMEOUT_MS,
                                  .receive_buffer = buffer,
                                  .send_buffer = buffer,

@@ -103,7 +103,7 @@ START_TEST(options_beat_environment_beats_file)
     ck_assert_uint_eq(client_with(&options).timeout_ms, 86400000);
     ck_assert_str_eq(client_with(&options).tenant, "e");
 
-    options = (trib_client_options){sizeof(options), "127.0.0.4", "o", 500, NULL};
+    options = (trib_client_options){sizeof(options), "127.0.0.4", "o", 500, NULL, NULL, 0};
     ck_assert_uint_eq(client_with(&options).ip, 0x7f000004);
     ck_assert_uint_eq(client_with(&options).timeout_ms, 500);
     ck_assert_str_eq(client_with(&options).tenant, "o");
@@ -233,7 +233,7 @@ START_TEST(older_and_newer_structs)
     struct {
         trib_client_options known;
         uint64_t later;
-    } newer = {{sizeof(newer), "127.0.0.1", "t", 700, NULL}, 0};
+    } newer = {{sizeof(newer), "127.0.0.1", "t", 700, NULL, NULL, 0}, 0};
     struct client_settings settings;
 
     environment("");

@@ -63,16 +63,19 @@ START_TEST(every_setting_arrives)
 {
     static struct dataplane_config out;
 
-    ck_assert_msg(load(ADDRESS
-                       "name = \"r\u00e4ck #1 \\\"A\\\"\"; udp_port = 0x2000; mode = \"adaptive\";\n"
-                       "workers = [3, 3, 5]; control_cpus = (1); hugepages = TRUE; ageing = 9;\n"
-                       "pool = 5368709120; max_connections = 10L; uplink_timeout = 0.29;\n"
-                       "control_socket = \"s\"; /* 99999999999999999999 \" */\n"
-                       "ports = [ { name = \"a\"; kind = \"pci\"; device = \"3B:00.1\"; mtu = 9000 },\n"
-                       "  { name : \"b\", kind = \"pcap\", input = \"i\", output = \"o\" }, ];\n"
-                       "parents = ( { address = \"10.0.0.2\"; port = \"b\"; udp_port = 99; } );\n"
-                       "tenants = ( { name = \"t\"; quota = \"4G\"; priority = -2; } ); # no newline"),
-                  "%s", conf->error);
+    ck_assert_msg(
+        load(
+            ADDRESS
+            "name = \"r\u00e4ck #1 \\\"A\\\"\"; udp_port = 0x2000; mode = \"adaptive\";\n"
+            "workers = [3, 3, 5]; control_cpus = (1); hugepages = TRUE; ageing = 9;\n"
+            "pool = 5368709120; max_connections = 10L; uplink_timeout = 0.29;\n"
+            "control_socket = \"s\"; /* 99999999999999999999 \" */\n"
+            "ports = [ { name = \"a\"; kind = \"pci\"; device = \"3B:00.1\"; mtu = 9000 },\n"
+            "  { name : \"b\", kind = \"pcap\", input = \"i\", output = \"o\" }, ];\n"
+            "parents = ( { address = \"10.0.0.2\"; port = \"b\"; udp_port = 99; } );\n"
+            "fabric_key_file = \"f\";"
+            "tenants = ( { name = \"t\"; key_file = \"k\"; quota = \"4G\"; priority = -2; } ); # no newline"),
+        "%s", conf->error);
     conf_to_dataplane(conf, &out);
     ck_assert_str_eq(conf->name, "r\u00e4ck #1 \"A\"");
     ck_assert(out.ip == 0x0a000001 && out.udp_port == 8192 && out.adaptive && out.workers == 3);
@@ -201,9 +204,12 @@ static const char *const faults[][2] = {
     {BASE "home = \"10.0.0.1\";", ":3: this switch is named as a home, so it needs a state_directory"},
     {BASE "home = \"0.0.0.0\";", ":3: home 0.0.0.0 names no switch"},
     {BASE "tenants = { name = \"a\"; };", ":3: tenants must be a list"},
-    {BASE "tenants = ({ name = \"a\"; },\n{ name = \"a\"; });",
+    {BASE "tenants = ({ name = \"a\"; key_file = \"k\"; },\n{ name = \"a\"; key_file = \"k\"; });",
      ":4: tenant \"a\" is already defined on line 3"},
-    {BASE "tenants = ({ name = \"a\"; quota = \"1G\"; });", ":3: tenant \"a\": its quota of 1 GiB is more"},
+    {BASE "tenants = ({ name = \"a\"; key_file = \"k\"; quota = \"1G\"; });",
+     ":3: tenant \"a\": its quota of 1 GiB is more"},
+    {BASE "tenants = ({ name = \"a\"; });", ":3: this tenant has no key_file"},
+    {BASE "fabric_key_file = \"k\";", ":3: fabric_key_file needs tenants"},
     {BASE "parents = ({ address = \"10.0.0.2\";\nport = \"p9\"; });",
      ":4: parent 10.0.0.2: there is no port \"p9\"; did you mean \"p0\"?"},
     {BASE "parents = ({ address = \"10.0.0.1\"; port = \"p0\"; });", ":3: parent 10.0.0.1 is this switch"},
@@ -309,7 +315,8 @@ START_TEST(a_damaged_file_is_read_or_explained)
     unsigned seed = 1;
 
     for (int i = 0; i < 3000; i++) {
-        char text[] = BASE "workers = [1, 2]; pool = \"1G\"; tenants = ({ name = \"a\"; priority = 1; });";
+        char text[] = BASE
+            "workers = [1, 2]; pool = \"1G\"; tenants = ({ name = \"a\"; key_file = \"k\"; priority = 1; });";
 
         for (int j = 0; j < 2; j++) {
             size_t at = (size_t)rand_r(&seed) % (sizeof text - 1);

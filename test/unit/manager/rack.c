@@ -204,6 +204,18 @@ void rack_open(void)
             .max_connections = RACK_CLIENTS, .outlet = &outlet, .post = post_to_manager});
 }
 
+void rack_open_encrypted(void)
+{
+    static const struct tenant_config tenant = {.name = DEFAULT_TENANT, .key = {true, {7}}, .encrypt = true};
+    struct failure why;
+
+    rack_open();
+    ck_assert_ptr_null(gcm_obstacle());
+    ck_assert(manager_prepare_tenants(rack.manager, &tenant, 1, &why));
+    manager_set_tenants(rack.manager, &tenant, 1, &(struct shared_key){0});
+    rack.terms = (struct access_terms){tenant.key, PROTECTION_KEY};
+}
+
 void rack_close(void)
 {
     for (struct client *client = rack.clients; client < rack.clients + RACK_CLIENTS; client++) {
@@ -230,6 +242,7 @@ struct client *rack_connect(unsigned index)
         .outlet = &client->outlet,
         .address = {.ip = SWITCH_IP, .udp_port = DEFAULT_UDP_PORT, .mtu = RACK_MTU},
         .tenant = DEFAULT_TENANT,
+        .terms = rack.terms,
         .timeout_ms = DEFAULT_TIMEOUT_MS,
         .receive_buffer = 4 << 20,
         .send_buffer = 4 << 20};

@@ -38,6 +38,7 @@ struct rack {
     struct manager *manager;
     struct host *workers[RACK_WORKERS];
     struct client clients[RACK_CLIENTS];
+    struct access_terms terms; /* of the clients to come */
     uint64_t now;
     size_t bytes_to_strangers;
     struct datagram last_to_stranger;
@@ -48,6 +49,9 @@ extern struct rack rack;
 /* A fixture. Closing requires that the switch frees everything once its clients have gone. */
 void rack_open(void);
 void rack_close(void);
+
+/* Opens one whose only tenant requires encryption. Clients get its key. */
+void rack_open_encrypted(void);
 
 void rack_run(uint64_t duration);
 

@@ -43,7 +43,10 @@ static void set_up(void)
 {
     static const struct manager_env env = {.post = post, .allocate = allocate, .release = release};
     static const struct tenant_config tenants[] = {
-        {"a", 0, 0}, {"b", 0, 0}, {"urgent", 0, 1}, {"small", QUOTA_CELLS * CELL, 1}};
+        {.name = "a"},
+        {.name = "b"},
+        {.name = "urgent", .priority = 1},
+        {.name = "small", .quota_bytes = QUOTA_CELLS * CELL, .priority = 1}};
 
     ck_assert(pool_init(
         &pool, &(struct manager_config){.pool_bytes = CELLS * CELL, .tenants = tenants, .tenant_count = 4},
