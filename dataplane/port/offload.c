@@ -127,7 +127,7 @@ bool offload_from_kernel(struct rte_mbuf *frame, const struct virtio_net_hdr *he
         return batch_from_kernel(frame, header);
     if (header->flags & VIRTIO_NET_HDR_F_NEEDS_CSUM) {
         mark_unfinished(frame, header->csum_start, header->csum_offset);
-        /* A checksum stored in the Ethernet header would let the sender choose the tag that it leaves with. */
+        /* A checksum stored in the Ethernet header would let the sender rewrite the tag. */
         return header->csum_start >= ETH_SIZE &&
                header->csum_start + header->csum_offset + sizeof(uint16_t) <= frame->pkt_len;
     }
