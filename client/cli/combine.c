@@ -3,6 +3,8 @@
 #include "client/cli/message.h"
 #include "client/cli/verbs.h"
 
+#include <signal.h>
+
 enum {
     BATCH = 1024
 };
@@ -69,6 +71,19 @@ static int run(const struct options *options, struct format *format, struct line
     return status;
 }
 
+/* A reader that has had enough, such as head, ends this rank only once the others no longer need it. */
+static int run_sheltered(const struct options *options, struct format *format, struct lines *lines)
+{
+    sigset_t broken_pipe, before;
+
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    int status = run(options, format, lines);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
 /* A rank without its file still joins, briefly, so that the others fail now and not at their join timeout. */
 int verb_combine(const struct options *options)
 {
@@ -81,7 +96,7 @@ int verb_combine(const struct options *options)
         return status;
     if (lines_open(&lines, options->operands[0]) != EXIT_DONE)
         own = options_for_excuse(options);
-    status = run(&own, &format, &lines);
+    status = run_sheltered(&own, &format, &lines);
     lines_close(&lines);
     return status;
 }

@@ -2,8 +2,11 @@
 
 import codecs
 import random
+import re
+import signal
 from collections import Counter
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from combines import row_of
@@ -99,6 +102,33 @@ def test_it_names_the_line_of_anything_else(tmp_path):
         ("--receivers 2", "cannot have 2 receivers"),
     ):
         assert words in run(f"trib combine --rank 0 --size 1 {options}", status=2).stderr
+
+
+@on_loopback()
+def test_a_reader_that_has_had_enough_harms_no_other_rank():
+    def has_met_the_closed_pipe(process):
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        pending = int(re.search(r"SigPnd:\s*(\w+)", status)[1], 16)
+        return pending >> (signal.SIGPIPE - 1) & 1 or process.poll() is not None
+
+    command = "exec trib combine --size 2 --rank {} --op or,or,or,or --timeout 60"
+    # These are short on the wire, and their lines are more than stdio's buffer holds.
+    lines = {f"{key}" + f"\t{-(2**48)}" * 4 for key in range(200)}
+    with background(command.format(0)) as cut, background(f"{command.format(1)} <<<'{min(lines)}'") as late:
+        wait_for(lambda: row_of("combine", "active")["waiting_for"], "rank 1 to finish sending")
+        late.send_signal(signal.SIGSTOP)
+        try:
+            cut.stdout.close()
+            cut.stdin.write("\n".join(lines))
+            cut.stdin.close()
+            wait_for(lambda: has_met_the_closed_pipe(cut), "rank 0 to print")
+            assert cut.poll() is None
+        finally:
+            late.send_signal(signal.SIGCONT)
+        printed, errors = late.communicate()
+        assert (late.returncode, errors) == (0, "")
+        assert set() < set(printed.splitlines()) < lines
+        assert cut.wait() == -signal.SIGPIPE
 
 
 @pytest.mark.sanitize
