@@ -9,7 +9,6 @@ import tributary.Combine;
 import tributary.CombineOptions;
 import tributary.Field;
 import tributary.GroupOptions;
-import tributary.RecordBatch;
 
 /**
  * A merge at read time: one attempt of a reducer receives, and the processes that hold map output send. The
@@ -31,13 +30,14 @@ public final class MergeStream implements Serializable {
 
     private final String name;
     private final int senders;
-    private final Duration joinTimeout;
+    private final Duration timeout;
     private final Field[] fields;
 
-    public MergeStream(String name, int senders, Duration joinTimeout, Field... fields) {
+    /** @param timeout for the ranks to join, and then for each record of a source */
+    public MergeStream(String name, int senders, Duration timeout, Field... fields) {
         this.name = name;
         this.senders = senders;
-        this.joinTimeout = joinTimeout;
+        this.timeout = timeout;
         this.fields = fields.clone();
     }
 
@@ -76,25 +76,21 @@ public final class MergeStream implements Serializable {
     }
 
     /**
-     * Does the whole of a sender's part; senders count from 0. If the source throws, the stream fails for
-     * everyone.
+     * Does the whole of a sender's part; senders count from 0. If the source throws, or gives no record for
+     * the timeout, the stream fails for everyone.
      */
     public Combine.Info send(Client client, int sender, Source source) throws IOException {
         try (Combine combine = client.openCombine(group(sender + 1), options())) {
-            RecordBatch batch = combine.newBatch();
-            source.writeTo((key, offset, length, values) -> {
-                batch.add(key, offset, length, values);
-                if (batch.isFull()) {
-                    combine.send(batch, 0);
-                }
-            });
-            combine.send(batch, 0);
+            try (WatchedSink sink = new WatchedSink(combine, timeout)) {
+                source.writeTo(sink);
+                sink.flush();
+            }
             combine.finish();
             return combine.info();
         }
     }
 
     private GroupOptions group(int rank) {
-        return new GroupOptions().job("").name(name).rank(rank).size(senders + 1).joinTimeout(joinTimeout);
+        return new GroupOptions().job("").name(name).rank(rank).size(senders + 1).joinTimeout(timeout);
     }
 }
