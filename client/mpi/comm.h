@@ -43,8 +43,17 @@ struct comm *comm_of(MPI_Comm handle);
 /* Comes before MPI frees the communicator. */
 void comm_leave(MPI_Comm handle);
 
+/* What all ranks know of a call. */
+struct outline {
+    enum kind kind;
+    size_t bytes; /* ignored unless kind_is_sized() */
+    int root;
+    trib_type type;
+    trib_op op;
+};
+
 /* join.c. comm_admit() applies the policy to a call, and joins for the first one that passes. */
-enum outcome comm_admit(struct comm *comm, enum kind kind, size_t bytes);
+enum outcome comm_admit(struct comm *comm, const struct outline *call);
 enum outcome comm_join(struct comm *comm);
 void comm_release(struct comm *comm);
 

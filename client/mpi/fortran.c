@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-#define ALIAS(function, name) EXPORT extern __typeof__(function) name __attribute__((alias(#function)))
+#define ALIAS(function, name) EXPORT extern __typeof__(function)(name) __attribute__((alias(#function)))
 
 #ifdef OPEN_MPI
 /* Compilers differ in how they spell a procedure's name. */
@@ -79,8 +79,8 @@ NAMES(barrier, BARRIER);
 /* Fortran's MPI_IN_PLACE and MPI_BOTTOM are variables, known by their addresses. Open MPI defines each in the
  * one spelling of its own compiler. */
 #define SPELLINGS(name, NAME)                                                                           \
-    EXPORT extern int name __attribute__((weak)), name##_ __attribute__((weak)),                        \
-        name##__ __attribute__((weak)), NAME __attribute__((weak));                                     \
+    EXPORT extern int(name) __attribute__((weak)), name##_ __attribute__((weak)),                       \
+        name##__ __attribute__((weak)), (NAME) __attribute__((weak));                                   \
     static bool is_##name(const void *address)                                                          \
     {                                                                                                   \
         return address == &(name) || address == &name##_ || address == &name##__ || address == &(NAME); \

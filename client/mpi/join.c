@@ -138,15 +138,26 @@ enum outcome comm_join(struct comm *comm)
     return outcome;
 }
 
-enum outcome comm_admit(struct comm *comm, enum kind kind, size_t bytes)
+/* The switch compares the calls of hosts. This lets the ranks within each compare theirs. */
+static uint64_t fingerprint(const struct outline *call)
 {
-    enum outcome outcome = policy_decide(&world.policy, kind, comm->hosts, bytes);
+    uint64_t details = (((uint64_t)call->root * 256 + call->type) * 256 + call->op) * 256 + call->kind;
+    uint64_t bytes = kind_is_sized(call->kind) ? call->bytes : 0;
 
-    if (outcome != OUTCOME_OFFLOADED || comm->joined)
+    return (bytes * UINT64_C(0x9e3779b97f4a7c15) + details) * 2 + 1;
+}
+
+enum outcome comm_admit(struct comm *comm, const struct outline *call)
+{
+    enum outcome outcome = policy_decide(&world.policy, call->kind, comm->hosts, call->bytes);
+
+    if (outcome != OUTCOME_OFFLOADED)
         return outcome;
-    if (comm->calls++ < world.policy.join_after)
+    if (!comm->joined && comm->calls++ < world.policy.join_after)
         return OUTCOME_YOUNG;
-    comm_join(comm);
+    if (!comm->joined)
+        comm_join(comm);
+    comm->segment.call = fingerprint(call);
     return comm->barred;
 }
 

@@ -2,6 +2,8 @@
 #ifndef CLIENT_MPI_KIND_H
 #define CLIENT_MPI_KIND_H
 
+#include <stdbool.h>
+
 /* X(identifier, name in settings and reports, whether every rank knows its size) */
 #define KINDS(X)                              \
     X(BARRIER, "barrier", false)              \
@@ -52,5 +54,6 @@ enum outcome {
 };
 
 const char *kind_name(enum kind kind);
+bool kind_is_sized(enum kind kind);
 
 #endif

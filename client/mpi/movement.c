@@ -7,7 +7,7 @@
 
 enum outcome barrier_run(struct comm *comm)
 {
-    enum outcome outcome = comm_admit(comm, KIND_BARRIER, 0);
+    enum outcome outcome = comm_admit(comm, &(struct outline){.kind = KIND_BARRIER});
 
     if (outcome != OUTCOME_OFFLOADED || comm->error != MPI_SUCCESS)
         return outcome;
@@ -136,7 +136,8 @@ enum outcome movement_run(struct comm *comm, const struct call *call)
     if (!measure(comm, call, &movement))
         return OUTCOME_INVALID;
 
-    enum outcome outcome = comm_admit(comm, call->kind, size_of(comm, &movement));
+    enum outcome outcome =
+        comm_admit(comm, &(struct outline){call->kind, size_of(comm, &movement), .root = call->root});
     if (outcome != OUTCOME_OFFLOADED || comm->error != MPI_SUCCESS)
         return outcome;
     if (open_views(comm, &movement) &&

@@ -32,6 +32,11 @@ const char *kind_name(enum kind kind)
     return kinds[kind].name;
 }
 
+bool kind_is_sized(enum kind kind)
+{
+    return kinds[kind].sized;
+}
+
 /* 1 or 0, or -1 for any other word. */
 static int truth_of(const char *text)
 {

@@ -79,7 +79,9 @@ enum outcome reduction_run(struct comm *comm, const struct call *call)
         return OUTCOME_INVALID;
 
     size_t blocks = call->kind == KIND_REDUCE_SCATTER ? comm->size : 1;
-    outcome = comm_admit(comm, call->kind, (reduction.count * reduction.element.size + blocks - 1) / blocks);
+    size_t bytes = (reduction.count * reduction.element.size + blocks - 1) / blocks;
+    outcome = comm_admit(
+        comm, &(struct outline){call->kind, bytes, call->root, reduction.element.type, reduction.element.op});
     if (outcome != OUTCOME_OFFLOADED || comm->error != MPI_SUCCESS)
         return outcome;
     if (call->receive.counts.width) {

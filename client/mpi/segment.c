@@ -24,6 +24,7 @@ enum {
 
 struct segment_header {
     _Alignas(64) _Atomic uint32_t arrived;
+    _Atomic uint64_t call;               /* of the first to arrive */
     _Alignas(64) _Atomic uint32_t state; /* BROKEN, plus ROUND for each meeting */
     _Atomic uint32_t sleepers;
     atomic_flag explained;
@@ -46,7 +47,7 @@ static bool map(struct segment *segment, int fd, int members, int peers, bool fr
     int error = errno;
 
     if (memory != MAP_FAILED)
-        *segment = (struct segment){memory, fd, members, bytes, bytes};
+        *segment = (struct segment){memory, fd, members, .mapped = bytes, bytes};
     else if (fd >= 0)
         close(fd);
     errno = error;
@@ -145,11 +146,19 @@ bool segment_meet(struct segment *segment)
 {
     struct segment_header *header = segment->header;
     uint32_t state = header->state;
+    uint64_t call = 0;
 
     if (state & BROKEN)
         return false;
+    if (!atomic_compare_exchange_strong(&header->call, &call, segment->call) && call != segment->call) {
+        segment_break(
+            segment, "ranks of one host called with different collectives, sizes, types, operators or roots");
+        await_change(header, state); /* another member may be the one that is explaining */
+        return false;
+    }
     if (++header->arrived == segment->members) {
         header->arrived = 0;
+        header->call = 0;
         header->state += ROUND;
         wake(header);
         return true;

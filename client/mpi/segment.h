@@ -22,6 +22,7 @@ struct segment {
     struct segment_header *header;
     int fd;
     unsigned members;
+    uint64_t call; /* what this member is meeting for: not 0, and the same for all */
     size_t mapped, data_offset;
 };
 
@@ -41,7 +42,7 @@ char *segment_data(struct segment *segment, size_t bytes);
 /* Gives the pages of the data area beyond `kept` bytes back to the kernel. */
 void segment_trim(struct segment *segment, size_t kept);
 
-/* Waits for all members. False if one has broken the segment instead of coming. */
+/* Waits for all members. False if one has broken the segment instead of coming, or came for another call. */
 bool segment_meet(struct segment *segment);
 void segment_break(struct segment *segment, const char *why);
 const char *segment_why(const struct segment *segment);

@@ -11,25 +11,37 @@
 #include <string.h>
 
 enum {
-    MAX_WORDS = 32
+    MAX_WORDS = 32,
+    TYPES = TRIB_U64 + 1, /* MPI has none of those that follow */
 };
 
 /* MPI_DATATYPE_NULL for what MPI does not have. */
 static MPI_Datatype type_of(trib_type type, trib_op op)
 {
-    const MPI_Datatype values[] = {
+    const MPI_Datatype values[TYPES] = {
         [TRIB_I8] = MPI_INT8_T,    [TRIB_I16] = MPI_INT16_T,  [TRIB_I32] = MPI_INT32_T,
         [TRIB_I64] = MPI_INT64_T,  [TRIB_U8] = MPI_UINT8_T,   [TRIB_U16] = MPI_UINT16_T,
         [TRIB_U32] = MPI_UINT32_T, [TRIB_U64] = MPI_UINT64_T, [TRIB_F32] = MPI_FLOAT,
         [TRIB_F64] = MPI_DOUBLE};
-    const MPI_Datatype pairs[COUNT(values)] = {[TRIB_I16] = MPI_SHORT_INT,
-                                               [TRIB_I32] = MPI_2INT,
-                                               [TRIB_I64] = MPI_LONG_INT,
-                                               [TRIB_F32] = MPI_FLOAT_INT,
-                                               [TRIB_F64] = MPI_DOUBLE_INT};
+    const MPI_Datatype pairs[TYPES] = {[TRIB_I16] = MPI_SHORT_INT,
+                                       [TRIB_I32] = MPI_2INT,
+                                       [TRIB_I64] = MPI_LONG_INT,
+                                       [TRIB_F32] = MPI_FLOAT_INT,
+                                       [TRIB_F64] = MPI_DOUBLE_INT};
     const MPI_Datatype *table = op == TRIB_MINLOC || op == TRIB_MAXLOC ? pairs : values;
 
-    return type < COUNT(values) && op != TRIB_AVG && table[type] ? table[type] : MPI_DATATYPE_NULL;
+    return (int)type < TYPES && op != TRIB_AVG && table[type] ? table[type] : MPI_DATATYPE_NULL;
+}
+
+static MPI_Op op_of(trib_op op)
+{
+    static const MPI_Op ops[TRIB_AVG] = {
+        [TRIB_SUM] = MPI_SUM,   [TRIB_MIN] = MPI_MIN,       [TRIB_MAX] = MPI_MAX,
+        [TRIB_PROD] = MPI_PROD, [TRIB_MINLOC] = MPI_MINLOC, [TRIB_MAXLOC] = MPI_MAXLOC,
+        [TRIB_LAND] = MPI_LAND, [TRIB_LOR] = MPI_LOR,       [TRIB_LXOR] = MPI_LXOR,
+        [TRIB_BAND] = MPI_BAND, [TRIB_BOR] = MPI_BOR,       [TRIB_BXOR] = MPI_BXOR};
+
+    return op >= TRIB_SUM && op < TRIB_AVG ? ops[op] : MPI_OP_NULL;
 }
 
 struct context {
@@ -40,10 +52,7 @@ struct context {
 
 static int dispatch(const struct measure_call *call, const int *counts, const int *offsets)
 {
-    const MPI_Op ops[] = {[TRIB_SUM] = MPI_SUM,   [TRIB_MIN] = MPI_MIN,       [TRIB_MAX] = MPI_MAX,
-                          [TRIB_PROD] = MPI_PROD, [TRIB_MINLOC] = MPI_MINLOC, [TRIB_MAXLOC] = MPI_MAXLOC,
-                          [TRIB_LAND] = MPI_LAND, [TRIB_LOR] = MPI_LOR,       [TRIB_LXOR] = MPI_LXOR,
-                          [TRIB_BAND] = MPI_BAND, [TRIB_BOR] = MPI_BOR,       [TRIB_BXOR] = MPI_BXOR};
+    MPI_Op op = op_of(call->op);
     MPI_Datatype type = type_of(call->type, call->op);
     MPI_Comm world = MPI_COMM_WORLD;
     const void *input = call->in_place ? MPI_IN_PLACE : call->input;
@@ -51,11 +60,11 @@ static int dispatch(const struct measure_call *call, const int *counts, const in
 
     switch (call->collective) {
     case COLLECTIVE_ALLREDUCE:
-        return MPI_Allreduce(input, call->output, count, type, ops[call->op], world);
+        return MPI_Allreduce(input, call->output, count, type, op, world);
     case COLLECTIVE_REDUCE:
-        return MPI_Reduce(input, call->output, count, type, ops[call->op], call->root, world);
+        return MPI_Reduce(input, call->output, count, type, op, call->root, world);
     case COLLECTIVE_REDUCE_SCATTER:
-        return MPI_Reduce_scatter_block(input, call->output, count, type, ops[call->op], world);
+        return MPI_Reduce_scatter_block(input, call->output, count, type, op, world);
     case COLLECTIVE_BROADCAST:
         return MPI_Bcast(call->output, count, type, call->root, world);
     case COLLECTIVE_GATHER:
@@ -68,7 +77,7 @@ static int dispatch(const struct measure_call *call, const int *counts, const in
     case COLLECTIVE_ALLTOALL:
         return MPI_Alltoall(input, count, type, call->output, count, type, world);
     case COLLECTIVE_REDUCE_SCATTERV:
-        return MPI_Reduce_scatter(input, call->output, counts, type, ops[call->op], world);
+        return MPI_Reduce_scatter(input, call->output, counts, type, op, world);
     case COLLECTIVE_GATHERV:
         return MPI_Gatherv(input, count, type, call->output, counts, offsets, type, call->root, world);
     case COLLECTIVE_SCATTERV:
@@ -95,7 +104,7 @@ static bool run_call(void *context, const struct measure_call *call)
         return PMPI_Barrier(MPI_COMM_WORLD) == MPI_SUCCESS;
     if (call->collective == COLLECTIVE_ALLREDUCE && call->type != own->plan->type)
         return PMPI_Allreduce(MPI_IN_PLACE, call->output, (int)call->count, type_of(call->type, call->op),
-                              call->op == TRIB_SUM ? MPI_SUM : MPI_MAX, MPI_COMM_WORLD) == MPI_SUCCESS;
+                              op_of(call->op), MPI_COMM_WORLD) == MPI_SUCCESS;
     if (call->count > (size_t)INT_MAX / (listed ? listed : 1)) {
         message(EXIT_FAILED, "MPI takes %d elements at most; try a smaller size", INT_MAX);
         return false;

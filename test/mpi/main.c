@@ -59,7 +59,7 @@ static void scenario_collectives(int large)
     MPI_Comm_split(MPI_COMM_WORLD, 0, rank % 2 * MAX_RANKS - rank, &comms[1]);
     MPI_Comm_split(MPI_COMM_WORLD, rank ? 0 : MPI_UNDEFINED, rank % 2, &comms[2]);
     sweep_operators(MPI_COMM_WORLD);
-    for (size_t i = 0; i < COUNT(comms) && comms[i] != MPI_COMM_NULL; i++) {
+    for (size_t i = 0; i < 3 && comms[i] != MPI_COMM_NULL; i++) {
         MPI_Barrier(comms[i]);
         sweep_movements(comms[i], 1);
         sweep_movements(comms[i], large);

@@ -44,7 +44,7 @@ void scenario_crowd(int communicators);
 void scenario_threads(int rounds);
 void scenario_progress(int unused);
 void scenario_passed(int unused);
-void scenario_mismatch(int handled);
+void scenario_mismatch(int odd);
 void scenario_loop(int unused);
 void scenario_floats(int unused);
 void scenario_giant(int unused);

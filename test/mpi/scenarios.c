@@ -212,17 +212,19 @@ static void count_error(MPI_Comm *comm, int *error, ...)
     errors_handled++;
 }
 
-/* The first two ranks use another operator. With a handler, only that communicator is lost. */
-void scenario_mismatch(int handled)
+/* The first `odd` ranks use another operator. With a handler, which 0 leaves out, only that communicator is
+ * lost. */
+void scenario_mismatch(int odd)
 {
-    MPI_Op op = rank_in(MPI_COMM_WORLD) < 2 ? MPI_MAX : MPI_SUM;
+    MPI_Op op = rank_in(MPI_COMM_WORLD) < (odd ? odd : 1) ? MPI_MAX : MPI_SUM;
     MPI_Errhandler handler;
     MPI_Comm comm;
     int value = 1;
 
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     MPI_Comm_create_errhandler(count_error, &handler);
-    if (handled)
+    errors_handled = 0;
+    if (odd)
         MPI_Comm_set_errhandler(comm, handler);
     EXPECT(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, op, comm) != MPI_SUCCESS, "a mismatch passed");
     EXPECT(MPI_Barrier(comm) != MPI_SUCCESS && errors_handled == 2, "%d errors were handled", errors_handled);

@@ -50,9 +50,11 @@ def test_communicators_that_the_pool_cannot_hold_stay_on_the_host():
 
 @in_lab("--hosts 2")
 def test_failures_reach_the_error_handler():
-    handled = check("mismatch=1", "--ranks-per-host 2")
-    assert len(warnings(handled)) == 4
-    assert all("allreduce failed" in line and "max" in line and "sum" in line for line in warnings(handled))
+    handled = check("mismatch=2 mismatch=1", "--ranks-per-host 2")
+    errors = warnings(handled)
+    assert sum("allreduce failed" in line for line in errors) == 8
+    assert sum("allreduce(max" in line and "allreduce(sum" in line for line in errors) == 4
+    assert sum("ranks of one host called with different" in line for line in errors) == 2
 
     fatal = check("mismatch=0", "--ranks-per-host 2", status=None)
     assert fatal.returncode != 0
