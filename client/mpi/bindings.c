@@ -25,16 +25,12 @@ EXPORT int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 
 EXPORT int MPI_Comm_free(MPI_Comm *comm)
 {
-    if (comm)
-        comm_leave(*comm);
-    return PMPI_Comm_free(comm);
+    return comm_free(comm, PMPI_Comm_free);
 }
 
 EXPORT int MPI_Comm_disconnect(MPI_Comm *comm)
 {
-    if (comm)
-        comm_leave(*comm);
-    return PMPI_Comm_disconnect(comm);
+    return comm_free(comm, PMPI_Comm_disconnect);
 }
 
 EXPORT int MPI_Barrier(MPI_Comm comm)

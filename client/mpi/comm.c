@@ -10,6 +10,13 @@ static MPI_Group world_group;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list comms;
 
+/* The communicators that this thread is in the middle of freeing. The application's attributes may make
+ * collectives as they are deleted, and those must not attach a state that nothing would delete. */
+static _Thread_local const struct freeing {
+    struct comm *stand_in;
+    const struct freeing *outer;
+} * freeing;
+
 static void destroy(struct comm *comm)
 {
     pthread_mutex_lock(&lock);
@@ -129,19 +136,35 @@ struct comm *comm_of(MPI_Comm handle)
 {
     struct comm *comm;
 
+    for (const struct freeing *one = freeing; one; one = one->outer) {
+        if (one->stand_in->handle == handle)
+            return one->stand_in;
+    }
     if (!look_up(handle, &comm))
         return NULL;
     return comm ? comm : attach(handle, world.switch_found);
 }
 
-void comm_leave(MPI_Comm handle)
+int comm_free(MPI_Comm *handle, int (*host_free)(MPI_Comm *))
 {
     struct comm *comm;
 
-    if (world.running && handle != MPI_COMM_WORLD && look_up(handle, &comm) && comm) {
+    if (!world.running || !handle || *handle == MPI_COMM_WORLD || !look_up(*handle, &comm))
+        return host_free(handle);
+
+    struct comm stand_in = {.handle = *handle, .barred = OUTCOME_FREED};
+    struct freeing own = {&stand_in, freeing};
+
+    PMPI_Comm_rank(*handle, &stand_in.rank);
+    if (comm) {
         comm->barred = OUTCOME_FREED;
         comm_release(comm);
     }
+    freeing = &own;
+
+    int result = host_free(handle);
+    freeing = own.outer;
+    return result;
 }
 
 /* Joining is the only full test of the way to the switch, so MPI_COMM_WORLD does not wait for a call. */

@@ -40,8 +40,8 @@ bool comm_start(void);
 void comm_finish(void);
 /* NULL if the handle is no communicator. */
 struct comm *comm_of(MPI_Comm handle);
-/* Comes before MPI frees the communicator. */
-void comm_leave(MPI_Comm handle);
+/* Leaves the group, and then calls PMPI_Comm_free or PMPI_Comm_disconnect. */
+int comm_free(MPI_Comm *handle, int (*host_free)(MPI_Comm *));
 
 /* What all ranks know of a call. */
 struct outline {

@@ -1,10 +1,9 @@
 #include "client/mpi/view.h"
 
-#include <stdatomic.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 enum {
-    TAGS = 32767,   /* the fewest that MPI promises */
     SLAB = 1 << 30, /* bytes that an int can count */
 };
 
@@ -174,19 +173,22 @@ static MPI_Datatype packed_type(size_t bytes)
     return whole;
 }
 
-/* A message to oneself does what MPI_Pack and MPI_Unpack do, without their limit of 2 GiB. */
+/* A message to oneself does what MPI_Pack and MPI_Unpack do, without their limit of 2 GiB. The lock keeps
+ * threads from receiving each other's. */
 static int convert(const struct side *from, const struct side *to)
 {
-    static _Atomic unsigned messages;
-    int tag = (int)(messages++ % TAGS);
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+    pthread_mutex_lock(&lock);
 #if MPI_VERSION >= 4
-    return PMPI_Sendrecv_c(from->base, from->count, from->type, 0, tag, (void *)to->base, to->count, to->type,
-                           0, tag, world.self, MPI_STATUS_IGNORE);
+    int error = PMPI_Sendrecv_c(from->base, from->count, from->type, 0, 0, (void *)to->base, to->count,
+                                to->type, 0, 0, world.self, MPI_STATUS_IGNORE);
 #else
-    return PMPI_Sendrecv(from->base, (int)from->count, from->type, 0, tag, (void *)to->base, (int)to->count,
-                         to->type, 0, tag, world.self, MPI_STATUS_IGNORE);
+    int error = PMPI_Sendrecv(from->base, (int)from->count, from->type, 0, 0, (void *)to->base,
+                              (int)to->count, to->type, 0, 0, world.self, MPI_STATUS_IGNORE);
 #endif
+    pthread_mutex_unlock(&lock);
+    return error;
 }
 
 static bool copy_block(struct comm *comm, const struct view *view, int index, bool pack)

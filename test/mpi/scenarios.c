@@ -176,6 +176,28 @@ static int sum_while_finalizing(MPI_Comm comm, int key, void *value, void *extra
     return MPI_SUCCESS;
 }
 
+static int sum_while_freeing(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void)key, (void)value, (void)extra;
+    check_sum(comm, 8);
+    return MPI_SUCCESS;
+}
+
+/* The attribute is older than any that a library keeps, and so is deleted last. */
+static void free_with_attribute(bool used)
+{
+    MPI_Comm comm;
+    int key;
+
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, sum_while_freeing, &key, NULL);
+    MPI_Comm_set_attr(comm, key, NULL);
+    if (used)
+        MPI_Barrier(comm);
+    MPI_Comm_free(&comm);
+    MPI_Comm_free_keyval(&key);
+}
+
 /* Calls that the switch cannot take, and then one from within MPI_Finalize, which it can. */
 void scenario_passed(int unused)
 {
@@ -184,6 +206,8 @@ void scenario_passed(int unused)
 
     (void)unused;
     pass_on_types(MPI_COMM_WORLD);
+    free_with_attribute(false);
+    free_with_attribute(true);
     check_sum(MPI_COMM_SELF, 3);
     MPI_Bcast(NULL, 0, MPI_INT, 0, MPI_COMM_WORLD);
 

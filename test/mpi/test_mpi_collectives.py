@@ -79,10 +79,11 @@ def test_what_the_switch_cannot_do_is_passed_on(mpi):
             "type not offloaded with this operator": 3,
             "one rank": 2,
             "intercommunicator": 2,
+            "communicator being freed": 2,
         },
         "bcast": {"no data": 1, "invalid arguments": 2},
     }
-    assert offloaded(result) == {"allreduce": 1}
+    assert offloaded(result) == {"allreduce": 1, "barrier": 1}
     assert_switch_did(result)
 
 
