@@ -101,7 +101,7 @@ static bool apply_rule(struct policy *policy, char *rule, char *error, size_t ro
             return false;
         }
         for (int tier = 0; tier < TIER_COUNT && (truth >= 0 || kinds[kind].sized); tier++)
-            policy->ranges[tier][kind] = range;
+            policy->ranges[kind][tier] = range;
     }
     if (!known)
         text_format(error, room, OFFLOAD ": there is no collective \"%.40s\" (known: %s)", name, all_names);
@@ -166,7 +166,7 @@ struct policy policy_settle(const struct policy *least, const struct policy *gre
     settled.shared_memory = least->shared_memory;
     for (int tier = 0; tier < TIER_COUNT; tier++) {
         for (int kind = 0; kind < KIND_COUNT; kind++)
-            settled.ranges[tier][kind].end = least->ranges[tier][kind].end;
+            settled.ranges[kind][tier].end = least->ranges[kind][tier].end;
     }
     return settled;
 }
@@ -177,7 +177,7 @@ enum outcome policy_decide(const struct policy *policy, enum kind kind, int host
                      : hosts < 8  ? TIER_4_HOSTS
                      : hosts < 16 ? TIER_8_HOSTS
                                   : TIER_16_HOSTS;
-    const struct range *range = &policy->ranges[tier][kind];
+    const struct range *range = &policy->ranges[kind][tier];
 
     if (range->end <= range->least)
         return hosts == 1 ? OUTCOME_ONE_HOST : OUTCOME_SETTING;

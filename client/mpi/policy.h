@@ -27,11 +27,11 @@ struct range {
 
 /* Only int64_t, so that ranks can compare policies with one reduction. */
 struct policy {
-    struct range ranges[TIER_COUNT][KIND_COUNT];
+    struct range ranges[KIND_COUNT][TIER_COUNT];
     int64_t report, require, debugger, shared_memory, join_after;
 };
 
-extern const struct range policy_defaults[TIER_COUNT][KIND_COUNT];
+extern const struct range policy_defaults[KIND_COUNT][TIER_COUNT];
 
 /* Reads the environment. If that is not valid, returns false and says why in `error`. */
 bool policy_read(struct policy *policy, char *error, size_t room);

@@ -10,7 +10,8 @@
 
 enum {
     WHY_BYTES = 512,
-    PROGRESS_EVERY_US = 500,
+    /* Longer than a small collective takes even on a crowded host, where a probe costs a turn of the CPU. */
+    PROGRESS_EVERY_US = 2000,
 };
 
 struct world {

@@ -29,9 +29,9 @@ def test_calls_stay_on_the_host_by_collective_and_size():
 
 @in_lab("--hosts 4")
 def test_nothing_needs_setting_and_nothing_is_printed():
-    result = check("sums=10", TRIB_MPI_OFFLOAD="", TRIB_MPI_REPORT="")
+    result = check("sizes=512", TRIB_MPI_OFFLOAD="", TRIB_MPI_REPORT="")
     assert (result.stdout, result.stderr) == ("", "")
-    assert operations() == 10
+    assert operations() == 10  # the allreduces, and none of the small broadcasts
 
 
 @in_lab("--hosts 3")

@@ -28,9 +28,9 @@ def _draw() -> None:
     progress(f"the plot is in {PLOT}")
 
 
-def _sweep(hosts: int) -> Case:
+def _sweep(hosts: int, switch_options: str) -> Case:
     cells: list[Cell] = []
-    notes = {"lab": f"--hosts {hosts}"}
+    notes = {"lab": f"--hosts {hosts} {switch_options}"}
 
     def probe() -> Readings:
         """A sweep repeats each cell by itself, so it runs once."""
@@ -61,6 +61,6 @@ def cases(switch_options: str) -> list[Case]:
         *allreduce.cases_with_floors(switch_options, through_mpi),
         _small("barrier", 0, "16 hosts, barrier", switch_options),
         _small("alltoall", 8, "16 hosts, all-to-all of 8 bytes", switch_options),
-        *map(_sweep, HOSTS),
+        *(_sweep(hosts, switch_options) for hosts in HOSTS),
     ]
     return [replace(case, name=f"mpi-{case.name}") for case in own]

@@ -14,9 +14,9 @@ from .probes import MIB, Workload
 FLOOR = 0.9
 GAIN = 1.1  # less than this is too near the noise to base a default on
 LARGEST = 16 * MIB
-TURN_S = 0.015
-CELL_S = 3
-TURNS = range(3, 41)
+TURN_S = 0.008
+LONG_CALL_S = 0.04  # beside such a call, what a first one has to set up is slight, so it counts
+CELL_S = 1
 # mpi-perf's names, and the library's.
 ONE_BLOCK = {"broadcast": "bcast", "reduce": "reduce", "allreduce": "allreduce"}
 BLOCK_PER_RANK = {
@@ -53,7 +53,7 @@ def _settled(ratios: list[float]) -> bool:
     """Whether the turns so far put the cell clearly on one side of the floor, whichever that is."""
     logs = [math.log(ratio / FLOOR) for ratio in ratios]
     error = statistics.stdev(logs) / math.sqrt(len(logs))
-    return abs(statistics.median(logs)) > (2 + 6 / len(logs)) * error
+    return abs(statistics.median(logs)) > max((1.5 + 6 / len(logs)) * error, 0.5 / len(logs) ** 2)
 
 
 def _time(place: Lab, job: str, work: Workload) -> float:
@@ -63,25 +63,24 @@ def _time(place: Lab, job: str, work: Workload) -> float:
 
 
 def _cell(place: Lab, hosts: int, collective: str, size: int) -> Cell:
-    # An untimed turn opens connections, shows who does the work, and tells how many calls fit into a turn.
-    calls = 1 if size >= MIB // 4 else 4
-    trial = Workload("", size, calls, 0, collective)
-    call_s = _time(place, "without", trial) / 1e6
+    # A first turn opens connections, shows who does the work, and tells how many calls fit into a turn.
+    work = Workload("", size, 1 if size >= MIB // 32 else 3, 0, collective)
     before = place.operations()
-    call_s = max(call_s, _time(place, "with", trial) / 1e6)
+    times = {job: [_time(place, job, work)] for job in ("without", "with")}
     offloaded = place.operations() > before
+    call_s = max(first for [first] in times.values()) / 1e6
+    if call_s < LONG_CALL_S:
+        iterations = max(1, min(100, round(TURN_S / call_s)))
+        work = Workload("", size, iterations, math.ceil(iterations / 5) if call_s < TURN_S else 0, collective)
+        times = {job: [] for job in times}
 
-    iterations = max(1, min(100, round(TURN_S / call_s)))
-    work = Workload("", size, iterations, math.ceil(iterations / 5) if call_s < TURN_S else 0, collective)
-    times: dict[str, list[float]] = {"without": [], "with": []}
-    ratios: list[float] = []
     deadline = time.monotonic() + CELL_S
-    while len(ratios) < TURNS[0] or not (
-        _settled(ratios) or len(ratios) == TURNS[-1] or time.monotonic() > deadline
-    ):
-        for job in sorted(times, reverse=len(ratios) % 2 == 0):
+    while True:
+        for job in sorted(times, reverse=len(times["with"]) % 2 == 0):
             times[job].append(_time(place, job, work))
-        ratios.append(times["without"][-1] / times["with"][-1])
+        ratios = [without / with_ for without, with_ in zip(*times.values(), strict=True)]
+        if len(ratios) > 1 and (_settled(ratios) or time.monotonic() > deadline):
+            break
     without, with_ = map(statistics.median, times.values())
     return Cell(hosts, collective, size, offloaded, without, with_, statistics.median(ratios), len(ratios))
 
