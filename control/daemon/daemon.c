@@ -215,24 +215,17 @@ struct phrase daemon_summary(const struct daemon *daemon)
     const struct conf *conf = daemon->conf;
     unsigned workers = daemon->placement.worker_count;
 
-    return phrase_of("%s at %s:%u, %u port%s, %u worker%s in %s mode, pool %s", conf->name,
+    return phrase_of("%s at %s:%u, %u port%s, %u worker%s in %s mode, pool %s%s", conf->name,
                      conf_ip_text(conf->ip).text, dataplane_udp_port(daemon->dataplane), conf->port_count,
                      conf->port_count == 1 ? "" : "s", workers, workers == 1 ? "" : "s",
-                     mode_names[conf->mode], text_size(conf->pool_bytes).text);
-}
-
-void daemon_say_open(void)
-{
-    complain(
-        "this switch has no `tenants`, so it is open: any host that reaches it may use it, under any name");
+                     mode_names[conf->mode], text_size(conf->pool_bytes).text,
+                     conf->tenant_count ? "" : "; " DAEMON_IS_OPEN);
 }
 
 static void announce(const struct daemon *daemon)
 {
     struct phrase summary = daemon_summary(daemon);
 
-    if (!daemon->conf->tenant_count && (daemon->role->verbose || !daemon->role->wraps))
-        daemon_say_open();
     complain("ready: %s", summary.text);
     notify_send("READY=1", summary.text);
     if (daemon->role->ready)

@@ -48,7 +48,7 @@ void daemon_log(void *context, const char *line);
 /* Name, address, ports and workers, in a line. */
 struct phrase daemon_summary(const struct daemon *daemon);
 
-void daemon_say_open(void);
+#define DAEMON_IS_OPEN "no tenants are configured, so it is open to every host that reaches it"
 
 /* Both print why they fail. */
 bool daemon_check(struct conf *conf);

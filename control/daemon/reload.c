@@ -76,7 +76,7 @@ static void adopt(struct daemon *daemon, struct conf *fresh, const json_t *chang
     struct numa numa;
 
     if (daemon->conf->tenant_count && !fresh->tenant_count)
-        daemon_say_open();
+        complain("warning: " DAEMON_IS_OPEN);
     if (daemon->reloads++)
         conf_destroy(daemon->conf);
     daemon->conf = fresh;

@@ -164,6 +164,7 @@ def test_the_examples_pass_the_check():
     first_cpu = min(os.sched_getaffinity(0))
     examples = sorted((ROOT / "conf").glob("*.conf"))
     assert len(examples) >= 5
+    run("for name in training default fabric; do trib keygen $name.key; done")
     for example in examples:
         text = example.read_text().replace("workers = [1]", f"workers = [{first_cpu}]")
         command = ["tribd", "--check", "-c", write(text.replace("0000:3b", "fffe:3b"))]
