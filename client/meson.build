@@ -3,3 +3,6 @@ subdir('lib')
 subdir('jvm/native')
 subdir('cli')
 subdir('mpi')
+if get_option('python')
+    subdir('python')
+endif
