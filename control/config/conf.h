@@ -63,6 +63,7 @@ struct conf {
     bool hugepages;
     size_t pool_bytes;
     unsigned max_connections;
+    struct tenant_limits limits;
     unsigned uplink_timeout_ms;
     unsigned ageing_s;
     enum conf_log_level log_level;

@@ -135,6 +135,7 @@ static bool create_manager(struct daemon *daemon)
         .workers = daemon->placement.worker_count,
         .shards = dataplane_shards(daemon->dataplane),
         .max_connections = conf->max_connections,
+        .limits = conf->limits,
         .pool_bytes = conf->pool_bytes,
         .uplink_timeout_ms = conf->uplink_timeout_ms,
         .parent_count = conf->parent_count,

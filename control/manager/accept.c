@@ -39,8 +39,8 @@ static bool same_address(const struct connection *connection, const struct peer 
     return known->ip == peer->ip && known->udp_port == peer->udp_port;
 }
 
-static bool may_connect(const struct manager *manager, const struct peer *from,
-                        const struct handshake *request, struct access_terms *terms, struct failure *refusal)
+static bool may_connect(struct manager *manager, const struct peer *from, const struct handshake *request,
+                        struct access_terms *terms, struct failure *refusal)
 {
     if (!access_admits(manager, request, terms, refusal))
         return false;
@@ -51,7 +51,7 @@ static bool may_connect(const struct manager *manager, const struct peer *from,
         return false;
     }
     if (request->role == ROLE_HOST)
-        return true;
+        return usage_admits_host(manager, request->name, from->ip, refusal);
 
     uint32_t id = hash_switch_name(request->name);
     const struct connection *namesake = connection_to_child(manager, id);

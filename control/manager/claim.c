@@ -65,17 +65,34 @@ static void send_rejection(struct connection *connection, struct offer_id id, ui
                                    .verdict = {.id = id, .roster = roster, .failure = *failure}});
 }
 
-static struct claim *create(struct manager *manager, struct connection *connection, const struct offer *offer)
+static bool has_room(const struct manager *manager, const struct connection *connection,
+                     struct failure *refusal)
+{
+    bool greedy = connection->kind == CONNECTION_HOST && connection->claim_count >= HOST_CLAIMS_MAX;
+
+    if (!greedy && manager->claim_count < MANAGER_CLAIMS_MAX)
+        return true;
+    *refusal =
+        failure_of(FAULT_REFUSED, "has reached its limit of %d ranks %s waiting for groups to form",
+                   greedy ? HOST_CLAIMS_MAX : MANAGER_CLAIMS_MAX, greedy ? "of one process" : "and leaves");
+    return false;
+}
+
+static struct claim *create(struct manager *manager, struct connection *connection, const struct offer *offer,
+                            struct failure *refusal)
 {
     struct formation *formation = formation_find(manager, &offer->key, offer->roster);
 
-    if (manager->claim_count >= MANAGER_CLAIMS_MAX)
+    if (!has_room(manager, connection, refusal) || !usage_admits_offer(manager, offer, !formation, refusal))
         return NULL;
     if (!formation)
         formation = formation_create(manager, &offer->key, offer->roster);
     struct claim *claim = formation ? calloc(1, sizeof *claim) : NULL;
-    if (!claim)
+    if (!claim) {
+        *refusal = failure_of(FAULT_REFUSED, "is out of memory for groups");
         return NULL;
+    }
+    formation->usage->waiters++;
     claim->formation = formation;
     claim->connection = connection;
     list_init(&claim->in_formation);
@@ -112,15 +129,11 @@ void claim_offer(struct manager *manager, struct connection *connection, const s
         return;
     }
     struct claim *claim = find(manager, connection, offer.id);
-    bool room = claim || connection->kind != CONNECTION_HOST || connection->claim_count < HOST_CLAIMS_MAX;
-    if (!claim && room)
-        claim = create(manager, connection, &offer);
+    struct failure refusal;
+    if (!claim)
+        claim = create(manager, connection, &offer, &refusal);
     if (!claim) {
-        struct failure refusal = failure_of(
-            FAULT_REFUSED, "switch %s has reached its limit of %d ranks %s waiting for groups to form",
-            manager->config.name, room ? MANAGER_CLAIMS_MAX : HOST_CLAIMS_MAX,
-            room ? "and leaves" : "of one process");
-
+        refusal = failure_of(refusal.fault, "switch %s %s", manager->config.name, refusal.text);
         send_rejection(connection, offer.id, 0, &refusal);
         return;
     }
@@ -145,6 +158,7 @@ void claim_remove(struct manager *manager, struct claim *claim)
     list_remove(&claim->in_connection);
     list_remove(&claim->by_id);
     claim->connection->claim_count--;
+    claim->formation->usage->waiters--;
     manager->claim_count--;
     free(claim);
 }

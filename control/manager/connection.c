@@ -24,6 +24,10 @@ struct connection *connection_open(struct manager *manager, enum connection_kind
     connection->slot = slot;
     strncpy(connection->name, name, LIMIT_NAME);
     connection->switch_id = kind == CONNECTION_HOST ? 0 : hash_switch_name(name);
+    if (kind == CONNECTION_HOST) {
+        connection->usage = usage_of(manager, name);
+        connection->usage->connections++;
+    }
     list_init(&connection->node);
     list_init(&connection->peers);
     list_init(&connection->claims);
@@ -58,6 +62,8 @@ void connection_close(struct manager *manager, struct connection *connection, co
     }
     manager->slots[connection->slot] = NULL;
     manager->connection_count -= connection->kind != CONNECTION_PARENT;
+    if (connection->usage)
+        connection->usage->connections--;
     list_remove(&connection->node);
     channel_close(&connection->channel);
     free(connection);

@@ -45,6 +45,8 @@ struct formation *formation_create(struct manager *manager, const struct group_k
         return NULL;
     *formation =
         (struct formation){.key = *key, .key_hash = hash_key(key), .roster = roster, .conflict_since = NEVER};
+    formation->usage = usage_of(manager, key->tenant);
+    formation->usage->forming++;
     list_init(&formation->node);
     list_init(&formation->due);
     list_init(&formation->claims);
@@ -269,6 +271,7 @@ uint64_t formation_flush(struct manager *manager)
 
         evaluate(manager, formation);
         if (list_empty(&formation->claims) && list_empty(&formation->due)) {
+            formation->usage->forming--;
             list_remove(&formation->node);
             list_remove(&formation->by_key);
             list_remove(&formation->by_ticket);

@@ -71,6 +71,8 @@ void group_end(struct manager *manager, struct group *group, const struct end *e
         leave_seat(&group->children[i], &message, source);
     for (unsigned lane = 0; lane < LIMIT_SHARDS && group->lanes[lane]; lane++)
         pool_close(&manager->pool, group->lanes[lane]);
+    group->usage->groups--;
+    group->usage->heap_bytes -= group->heap_bytes;
     list_remove(&group->node);
     free(group->outline);
     free(group);

@@ -61,6 +61,7 @@ struct manager *manager_create(const struct manager_config *config, const struct
     list_init(&manager->formations);
     list_init(&manager->due);
     list_init(&manager->groups);
+    list_init(&manager->usages);
     for (unsigned i = 0; i < MANAGER_BUCKETS; i++) {
         list_init(&manager->formations_by_key[i]);
         list_init(&manager->formations_by_ticket[i]);
@@ -97,6 +98,8 @@ void manager_destroy(struct manager *manager)
     }
     list_each (struct shard_path, path, &manager->paths, owner)
         free(path);
+    list_each (struct usage, usage, &manager->usages, node)
+        free(usage);
     hosting_destroy(manager);
     pool_destroy(&manager->pool);
     free((void *)manager->slots);

@@ -20,7 +20,15 @@ struct tenant_config {
     bool encrypt;          /* needs a key */
 };
 
+/* For each tenant. 0 is no limit, but for the two that then follow from the switch's own. */
+struct tenant_limits {
+    unsigned connections, waiters; /* 0: three quarters of the switch's, if it has several tenants */
+    unsigned address_connections, groups, join_rate;
+    size_t heap_bytes;
+};
+
 enum {
+    MANAGER_CLAIMS_MAX = 65536, /* offers waiting at one switch */
     MANAGER_SPACES_MAX = 64
 };
 
@@ -42,6 +50,7 @@ struct manager_config {
     unsigned workers;
     unsigned shards;          /* data ports listened on: at least `workers`, at most LIMIT_SHARDS */
     unsigned max_connections; /* at most 65000 */
+    struct tenant_limits limits;
     size_t pool_bytes;
     unsigned uplink_timeout_ms;
     struct peer parents[LIMIT_PARENTS]; /* their control ports, with every field filled in */

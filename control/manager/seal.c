@@ -2,6 +2,7 @@
  * the seal on. */
 #include "control/manager/state.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 struct child {
@@ -123,6 +124,12 @@ static void take_seat(struct manager *manager, struct group *group, struct seat 
     list_append(&manager->seats_by_stream[connection_bucket(connection, stream)], &seat->by_stream);
 }
 
+static void charge(struct group *group, void *block)
+{
+    group->heap_bytes += malloc_usable_size(block);
+    group->usage->heap_bytes += malloc_usable_size(block);
+}
+
 static struct group *create_group(struct sealing *sealing)
 {
     const struct seal *seal = sealing->seal;
@@ -139,6 +146,10 @@ static struct group *create_group(struct sealing *sealing)
     memcpy(group->summary.root, seal->root, sizeof seal->root);
     group->kind = sealing->kind;
     group->outline = strdup(seal->outline);
+    group->usage = usage_of(sealing->manager, seal->key.tenant);
+    group->usage->groups++;
+    charge(group, group);
+    charge(group, group->outline);
     group->child_count = sealing->count;
     take_seat(sealing->manager, group, &group->parent, sealing->parent, seal->stream);
     qsort(sealing->children, sealing->count, sizeof *sealing->children, by_lowest_rank);
@@ -192,6 +203,7 @@ static bool open_lane(struct sealing *sealing, struct group *group, unsigned lan
         return false;
     }
     group->lanes[lane]->group = group;
+    charge(group, instance);
     return true;
 }
 
@@ -231,7 +243,8 @@ static bool admit(struct sealing *sealing, struct failure *refusal)
         return false;
     }
     if (!pool_knows(&sealing->manager->pool, seal->key.tenant, refusal) ||
-        !access_agrees(sealing->manager, seal, refusal))
+        !access_agrees(sealing->manager, seal, refusal) ||
+        !usage_admits_group(sealing->manager, seal->key.tenant, refusal))
         return false;
     const struct group_kind *kind = sealing->kind;
     struct appetite appetite = kind->appetite ? kind->appetite(seal, sealing->count) : APPETITE_OF_A_WINDOW;

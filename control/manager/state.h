@@ -6,13 +6,13 @@
 
 #include "control/manager/hosting.h"
 #include "control/manager/pool.h"
+#include "control/manager/usage.h"
 #include "proto/agenda.h"
 #include "proto/channel.h"
 #include "proto/clock.h"
 #include "proto/dialer.h"
 
 enum {
-    MANAGER_CLAIMS_MAX = 65536, /* offers waiting at one switch */
     MANAGER_HISTORY = 128,
     MANAGER_BUCKETS = 1024, /* in each index; after a restart all groups form at once */
 };
@@ -28,6 +28,7 @@ struct connection {
     enum connection_kind kind;
     uint16_t slot;
     char name[LIMIT_NAME + 1]; /* a host's tenant, or a switch's name */
+    struct usage *usage;       /* a host's */
     uint32_t switch_id;
     uint64_t nonce, timeout;
     uint32_t receive_buffer;
@@ -63,6 +64,7 @@ struct claim {
 struct formation {
     struct list node, due, claims, by_key, by_ticket;
     struct group_key key;
+    struct usage *usage;
     uint64_t key_hash, roster;
     struct offer local; /* this switch's own hosts together; no ranks if there are none */
     uint64_t local_digest;
@@ -122,6 +124,8 @@ struct group {
     struct list node;
     const struct group_kind *kind;
     struct summary summary;
+    struct usage *usage;
+    size_t heap_bytes;
     char *outline;
     struct account *lanes[LIMIT_SHARDS];
     struct seat parent; /* no connection at the root */
@@ -155,6 +159,8 @@ struct manager {
     unsigned claim_count;
     uint32_t next_ticket;
 
+    struct list usages;
+    struct usage common_usage;
     struct pool pool;
     struct hosting hosting;
     struct list groups;
