@@ -49,6 +49,7 @@ class Status(enum.IntEnum):
     RANK_LEFT = 9
     FORKED = 10
     UNKNOWN = 11
+    FULL = 14
     CANCELLED = 17
 
 
