@@ -22,6 +22,7 @@ def assert_all_offloaded(result):
 @pytest.mark.parametrize(("hosts", "ranks", "units"), PLACEMENTS.values(), ids=PLACEMENTS)
 @in_lab("{hosts}")
 def test_every_collective(mpi, hosts, ranks, units):
+    units = units if mpi == "openmpi" else 3000
     assert_all_offloaded(check(f"collectives={units} progress", ranks, mpi))
     # One rank of each host is the switch's peer.
     assert {group["size"] for group in tribctl("group") if group["name"] == "world"} == {int(hosts[-1])}

@@ -13,6 +13,7 @@ from .mpi_sweep import COLLECTIVES, FLOOR, Cell
 STYLES = {4: ("#e69f00", "o"), 8: ("#009e73", "s"), 16: ("#0b4f9c", "^")}
 SIZES = {8: "8", 512: "512", 1 << 15: "32K", 1 << 21: "2M"}
 COLUMNS = 4
+LOWEST = 0.125  # a cell below this is drawn here, with its value beside it
 
 
 def _panel(axes: Axes, collective: str, cells: list[Cell]) -> None:
@@ -21,10 +22,13 @@ def _panel(axes: Axes, collective: str, cells: list[Cell]) -> None:
     for hosts, (colour, marker) in STYLES.items():
         own = [cell for cell in cells if cell.collective == collective and cell.hosts == hosts]
         places = [cell.bytes or hosts for cell in own]
-        axes.plot(places, [cell.speedup for cell in own], color=colour, linewidth=1.2)
+        axes.plot(places, [max(cell.speedup, LOWEST) for cell in own], color=colour, linewidth=1.2)
         for place, cell in zip(places, own, strict=True):
             fill = colour if cell.offloaded else "white"
-            axes.plot(place, cell.speedup, marker, color=colour, markerfacecolor=fill, markersize=5)
+            height = max(cell.speedup, LOWEST)
+            axes.plot(place, height, marker, color=colour, markerfacecolor=fill, markersize=5)
+            if cell.speedup < LOWEST:
+                axes.text(2 * place, height, f"{cell.speedup:.1g}x", color=colour, fontsize=8, va="center")
     axes.set_xscale("log", base=2)
     if collective == "barrier":
         axes.set_xticks(list(STYLES), [f"{hosts} hosts" for hosts in STYLES])
@@ -58,7 +62,7 @@ def draw(cells: list[Cell], path: Path) -> None:
     speedups = [cell.speedup for cell in cells]
     panels[0].set_yscale("log", base=2)
     panels[0].set_yticks(ticks, [f"{tick:g}x" for tick in ticks])
-    panels[0].set_ylim(min(FLOOR, *speedups) / 1.2, max(speedups) * 1.2)
+    panels[0].set_ylim(max(min(FLOOR, *speedups), LOWEST) / 1.2, max(speedups) * 1.2)
     for axes in panels[len(COLLECTIVES) :]:
         axes.set_axis_off()
     panels[-2].legend(handles=_legend(), loc="center", frameon=False)
