@@ -1,0 +1,1 @@
+executable('test-churn', 'churn.c', dependencies: [libtrib_dep, threads])
