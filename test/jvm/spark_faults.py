@@ -123,15 +123,15 @@ def switch_stays_away(app: App) -> None:
         run("trib-lab kill")
     assert result.result() == all_good(KEYS)
     assert (counts["readsDiscarded"], counts["readsMerged"]) == (1, 0)
-    switch_is_absent(app)
+    is_not_connected(app)
+    run("trib-lab start")
+    switch_is_used_again(app)
 
 
-def switch_is_absent(app: App) -> None:
+def is_not_connected(app: App) -> None:
     with app.not_merging("its executor is not connected to the switch") as counts:
         assert app.rows(query(100)) == all_good(100)
     assert counts["readsDiscarded"] == 0  # so no task waited
-    run("trib-lab start")
-    switch_is_used_again(app)
 
 
 def switch_is_used_again(app: App) -> None:

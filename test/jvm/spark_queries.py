@@ -126,10 +126,10 @@ def settings(app: App) -> None:
         return app.java.verdict(app.context.conf(), key, value)
 
     for key in ("io.encryption.enabled", "network.crypto.enabled", "authenticate.enableSaslEncryption"):
-        assert verdict(f"spark.{key}", "true").endswith("traffic to the switch is not encrypted")
+        assert verdict(f"spark.{key}", "true") == f"encrypt for spark.{key}"
     app.spark.sql("SET spark.tributary.enabled = maybe")
     app.spark.sql("SET spark.tributary.enabled = true")
-    assert verdict("spark.ssl.rpc.enabled", "true").startswith("spark.ssl.rpc.enabled is set")
+    assert verdict("spark.ssl.rpc.enabled", "true") == "encrypt for spark.ssl.rpc.enabled"
     assert verdict("spark.shuffle.manager", "sort").startswith("spark.shuffle.manager is not tributary.")
     assert verdict("spark.tributary.timeout", "30") == verdict("spark.tributary.buffer", " 1G ") == ""
     assert verdict("spark.tributary.swtich", "a").startswith(

@@ -1,6 +1,8 @@
 """Spark with a driver and three executors on four lab hosts. See also spark_queries and spark_faults."""
 
+import os
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 import spark_faults as faults
@@ -53,24 +55,29 @@ def test_lossy_tree_with_kryo_and_shuffle_service(version, tmp_path):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("version", VERSIONS[-1:])
-@in_lab(LAB + " --port udp", **HOW)
-def test_switch_is_absent_from_the_start(version, tmp_path):
+@pytest.mark.parametrize("version", VERSIONS)
+@in_lab(LAB + " --port udp --tenant default", **HOW)
+def test_encrypted_job_waits_for_a_switch_that_encrypts(version, tmp_path):
+    """The switch is absent at the start, then comes without encryption, and then with it."""
     run("trib-lab kill")
-    app = App(version, tmp_path / "spark")
+    keys = os.environ.pop("TRIB_KEY_FILE")
+    encrypted = {"spark.network.crypto.enabled": "true", "spark.io.encryption.enabled": "true"}
+    app = App(version, tmp_path / "spark", {**encrypted, "spark.tributary.keyFile": keys})
     app.wait_until_ready(connected=0)
-    app.check(faults.switch_is_absent)
+    faults.is_not_connected(app)
+    assert "encryption is required by spark.io.encryption.enabled" in app.log()
 
-
-@pytest.mark.soak
-@pytest.mark.parametrize("version", VERSIONS[-1:])
-@in_lab(LAB, **HOW)
-def test_encrypted_job_sends_nothing_to_the_switch(version, tmp_path):
-    app = App(version, tmp_path / "spark", {"spark.network.crypto.enabled": "true"})
-    app.wait_until_ready(connected=0)
-    with app.not_merging("spark.network.crypto.enabled is set"):
-        assert app.rows(faults.query(100)) == faults.all_good(100)
+    warnings = app.log().count("until it can reach the switch")
+    run("trib-lab start")
+    wait_for(lambda: app.log().count("until it can reach the switch") > warnings, "a refusal")
+    faults.is_not_connected(app)
     assert tribctl("group") == []
+
+    conf = Path(os.environ["TRIB_LAB"], "leaf0.conf")
+    conf.write_text(conf.read_text().replace('name = "default";', 'name = "default"; encrypt = true;'))
+    run("trib-lab restart")
+    app.wait_until_ready()
+    app.check(faults.small_tables, queries.rdds)
 
 
 @pytest.mark.soak

@@ -21,16 +21,20 @@ static int wait_hook(void *context UNUSED)
     return failed(env) || stop;
 }
 
-static jlong client_connect(JNI_STATIC, jbyteArray address_array, jbyteArray tenant_array, jint timeout_ms)
+static jlong client_connect(JNI_STATIC, jbyteArray address_array, jbyteArray tenant_array, jint timeout_ms,
+                            jbyteArray key_file_array, jboolean require_encryption)
 {
     SCOPED_BYTES address = bytes_of(env, address_array);
     SCOPED_BYTES tenant = bytes_of(env, tenant_array);
+    SCOPED_BYTES key_file = bytes_of(env, key_file_array);
     trib_client_options options = TRIB_CLIENT_OPTIONS_INIT;
     trib_client *client;
 
     options.address = address.data;
     options.tenant = tenant.data;
     options.timeout_ms = timeout_ms;
+    options.key_file = key_file.data;
+    options.require_encryption = require_encryption;
     if (failed(env) || !succeeded(env, trib_connect(&options, &client)))
         return 0;
     if (succeeded(env, trib_client_set_wait_hook(client, wait_hook, NULL, HOOK_INTERVAL_US)))
@@ -45,7 +49,7 @@ static void client_disconnect(JNI_STATIC, jlong client)
 }
 
 static const JNINativeMethod client_methods[] = {
-    {"connect", "([B[BI)J", client_connect},
+    {"connect", "([B[BI[BZ)J", client_connect},
     {"disconnect", "(J)V", client_disconnect},
     {NULL, NULL, NULL},
 };

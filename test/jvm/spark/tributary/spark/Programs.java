@@ -112,11 +112,14 @@ public final class Programs {
         return ((Source) sources.iterator().next()).metricRegistry().getCounters().get(name).getCount();
     }
 
-    /** What an application with one more setting is told at its start: an obstacle, an error or "". */
+    /** What an application with one more setting is told at its start: an obstacle, a demand, an error or "". */
     public static String verdict(SparkConf conf, String key, String value) {
         try {
-            String obstacle = new Settings(conf.clone().set(key, value)).obstacle;
-            return obstacle == null ? "" : obstacle;
+            Settings settings = new Settings(conf.clone().set(key, value));
+            if (settings.encryption != null) {
+                return "encrypt for " + settings.encryption;
+            }
+            return settings.obstacle == null ? "" : settings.obstacle;
         } catch (IllegalArgumentException e) {
             return "error: " + e.getMessage();
         }

@@ -15,7 +15,8 @@ public final class Client extends Handle {
 
     public static Client connect(ClientOptions options) throws TribException {
         NativeLibrary.load();
-        return new Client(Native.connect(options.address, options.tenant, options.timeoutMs));
+        return new Client(Native.connect(options.address, options.tenant, options.timeoutMs, options.keyFile,
+                options.requireEncryption));
     }
 
     /** Joins the job's group "world", as the rank that the environment or the launcher gives. */

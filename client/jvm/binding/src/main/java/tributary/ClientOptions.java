@@ -7,6 +7,8 @@ public final class ClientOptions {
     byte[] address;
     byte[] tenant;
     int timeoutMs;
+    byte[] keyFile;
+    boolean requireEncryption;
 
     /** "host" or "host:port". */
     public ClientOptions address(String value) {
@@ -16,6 +18,18 @@ public final class ClientOptions {
 
     public ClientOptions tenant(String value) {
         tenant = Arguments.name(value);
+        return this;
+    }
+
+    /** The tenant's key, a folder that holds TENANT.key, or "none". */
+    public ClientOptions keyFile(String value) {
+        keyFile = Arguments.name(value);
+        return this;
+    }
+
+    /** With true, connecting fails unless the switch encrypts all of the tenant's traffic. */
+    public ClientOptions requireEncryption(boolean value) {
+        requireEncryption = value;
         return this;
     }
 

@@ -76,7 +76,8 @@ final class Link implements AutoCloseable {
         try {
             client = Client.connect(settings.client);
         } catch (TribException | IllegalArgumentException | LinkageError e) {
-            attempt.problem = String.valueOf(e.getMessage());
+            attempt.problem = e.getMessage()
+                    + (settings.encryption == null ? "" : " (encryption is required by " + settings.encryption + ")");
         }
         return attempt;
     }

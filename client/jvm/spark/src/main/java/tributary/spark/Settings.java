@@ -56,6 +56,7 @@ final class Settings {
             text -> text.matches("(?i)true|false") ? Boolean.valueOf(text) : null);
     private static final Setting<String> SWITCH = new Setting<>("switch", "", "host or host:port", text -> text);
     private static final Setting<String> TENANT = new Setting<>("tenant", "", "a tenant's name", text -> text);
+    private static final Setting<String> KEY_FILE = new Setting<>("keyFile", "", "a path", text -> text);
     private static final Setting<Long> TIMEOUT = new Setting<>("timeout", "10s", "a time from 1s to 1h",
             text -> within(text.matches("\\d+") ? JavaUtils.timeStringAsMs(text + "s") : JavaUtils.timeStringAsMs(text),
                     1000L, 3_600_000L));
@@ -66,9 +67,9 @@ final class Settings {
     private static final Setting<Long> BUFFER = new Setting<>("buffer", "8m", "a size from 128k to 1g",
             text -> within(JavaUtils.byteStringAsBytes(text), 128L << 10, 1L << 30));
     private static final List<Setting<?>> ALL =
-            Arrays.asList(ENABLED, SWITCH, TENANT, TIMEOUT, MIN_SAVING, MAX_STREAMS, BUFFER);
+            Arrays.asList(ENABLED, SWITCH, TENANT, KEY_FILE, TIMEOUT, MIN_SAVING, MAX_STREAMS, BUFFER);
 
-    /** With any of these, records must not cross the network or reach a file in the clear. */
+    /** With any of these, records must not cross the network in the clear. */
     private static final String[] ENCRYPTION = {"spark.io.encryption.enabled", "spark.network.crypto.enabled",
         "spark.authenticate.enableSaslEncryption", "spark.network.sasl.serverAlwaysEncrypt", "spark.ssl.rpc.enabled"};
 
@@ -76,6 +77,8 @@ final class Settings {
     final Duration timeout;
     final int maxStreams;
     final int bufferBytes;
+    /** The setting of Spark's for which the switch must encrypt too, or null. */
+    final String encryption;
     /** Why no shuffle of this application may use the switch, or null. */
     final String obstacle;
 
@@ -95,6 +98,8 @@ final class Settings {
         maxStreams = MAX_STREAMS.in(conf);
         bufferBytes = BUFFER.in(conf).intValue();
         client.address(orNull(SWITCH.in(conf))).tenant(orNull(TENANT.in(conf))).timeout(timeout);
+        encryption = Arrays.stream(ENCRYPTION).filter(key -> conf.getBoolean(key, false)).findFirst().orElse(null);
+        client.keyFile(orNull(KEY_FILE.in(conf))).requireEncryption(encryption != null);
         obstacle = obstacle(conf);
     }
 
@@ -113,11 +118,6 @@ final class Settings {
     }
 
     private static String obstacle(SparkConf conf) {
-        for (String key : ENCRYPTION) {
-            if (conf.getBoolean(key, false)) {
-                return key + " is set, and traffic to the switch is not encrypted";
-            }
-        }
         if (conf.getBoolean("spark.shuffle.push.enabled", false)) {
             return "spark.shuffle.push.enabled is set, so blocks do not stay with their executors";
         }
