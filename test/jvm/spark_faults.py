@@ -76,10 +76,10 @@ def speculation(app: App) -> None:
     assert counts["readsMerged"] >= 3 and counts["recordsMerged"] > 0
 
 
-def mapped(app: App) -> Any:
+def mapped(app: App, maps: int = MAPS) -> Any:
     """A query whose map stage has run, which asking for its RDD does, but not its reducer."""
     return app.spark.sql(
-        f"SELECT id % 9 AS k, count(*) FROM range(0, 540, 1, {MAPS}) GROUP BY k"
+        f"SELECT id % 9 AS k, count(*) FROM range(0, 540, 1, {maps}) GROUP BY k"
     )._jdf.javaRDD()
 
 
@@ -160,7 +160,7 @@ def lost_executor(app: App) -> None:
 
 def blocks_outlive_executor(app: App) -> None:
     """With a shuffle service, one read takes a gone executor's blocks from there and merges the others."""
-    rdd = mapped(app)
+    rdd = mapped(app, 30)  # so that every executor has several
     app.kill_executor(0)
     app.wait_until_ready()
     app.spark.sparkContext.setJobGroup("outlive", "")

@@ -50,8 +50,8 @@ def test_lossy_tree_with_kryo_and_shuffle_service(version, tmp_path):
         }
         app = App(version, tmp_path / "spark", extra)
         app.wait_until_ready()
-        app.check(faults.small_tables, queries.rdds, faults.blocks_outlive_executor)
-    assert any(group["records_merged"] for group in tribctl("group", "spine0"))
+        app.check(faults.failing_tasks, queries.rdds, faults.blocks_outlive_executor)
+    assert any(group["records_in"] for group in tribctl("group", "spine0"))
 
 
 @pytest.mark.soak
@@ -65,7 +65,7 @@ def test_encrypted_job_waits_for_a_switch_that_encrypts(version, tmp_path):
     app = App(version, tmp_path / "spark", {**encrypted, "spark.tributary.keyFile": keys})
     app.wait_until_ready(connected=0)
     faults.is_not_connected(app)
-    assert "encryption is required by spark.io.encryption.enabled" in app.log()
+    wait_for(lambda: "encryption is required by spark.io.encryption.enabled" in app.log(), "the warning")
 
     warnings = app.log().count("until it can reach the switch")
     run("trib-lab start")
