@@ -12,7 +12,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#define YIELD_FOR (300 * MICROSECOND)
+/* Longer than a round of 16 ranks that share one CPU, since waking a sleeper costs the switch an interrupt.
+ */
+#define YIELD_FOR (2 * MILLISECOND)
 /* Two of these must fit in PATH_HOST_DELAY. */
 #define WATCH_EVERY (5 * MILLISECOND)
 
