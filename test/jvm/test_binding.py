@@ -37,14 +37,14 @@ def test_junit(tmp_path):
     assert not list(tmp_path.iterdir()), "a copy of the library was left behind"
 
 
-def test_the_jar_needs_only_java_8_and_libc(tmp_path):
+def test_the_jar_needs_only_java_8_libc_and_libsodium(tmp_path):
     for artifact in ("tributary", "tributary-hadoop"):
         with zipfile.ZipFile(jar(artifact)) as archive:
             archive.extractall(tmp_path)
     assert {int.from_bytes(file.read_bytes()[6:8]) for file in tmp_path.rglob("*.class")} == {52}
     (library,) = tmp_path.rglob("*.so")
     needed = re.findall(r"NEEDED.*\[(.*)\]", run(["readelf", "-d", library]).stdout)
-    assert all(name.startswith(("libc.", "libm.", "ld-linux")) for name in needed), needed
+    assert all(name.startswith(("libc.", "libm.", "libsodium.", "ld-linux")) for name in needed), needed
     assert run(["nm", "-Dj", "--defined-only", library]).stdout.split() == ["JNI_OnLoad"]
 
 

@@ -102,7 +102,7 @@ final class SendServer implements AutoCloseable {
             SignedChannel.refuse(socket, reason);
             return;
         }
-        start("Tributary sender for " + socket.getRemoteSocketAddress(), () -> {
+        Runnable sender = () -> {
             try (Socket owned = socket) {
                 answer(new SignedChannel(owned, settings.joinTimeoutMs()));
             } catch (IOException e) {
@@ -110,7 +110,13 @@ final class SendServer implements AutoCloseable {
             } finally {
                 streams.release();
             }
-        });
+        };
+        try {
+            start("Tributary sender for " + socket.getRemoteSocketAddress(), sender);
+        } catch (OutOfMemoryError e) {
+            streams.release();
+            SignedChannel.refuse(socket, "it cannot start another thread");
+        }
     }
 
     /** Nothing may escape, since YARN ends the whole NodeManager when a thread dies of an Error. */
