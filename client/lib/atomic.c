@@ -27,7 +27,7 @@ static void take_result(void *output, enum request_code code, const struct recor
     result->old = integer ? (int64_t)answer->words[0] : 0;
     result->ttl_ms = integer ? 0 : answer->words[0];
     result->size = min_u64(answer->data_size, TRIB_VALUE_MAX);
-    *record_copy((uint8_t *)result->value, answer->data, result->size) = '\0';
+    *short_copy((uint8_t *)result->value, answer->data, result->size) = '\0';
 }
 
 static trib_status pose_values(struct question *question, const trib_atomic_args *args)

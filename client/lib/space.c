@@ -83,7 +83,7 @@ static void submit(struct question_request *own, trib_space *space, const struct
 {
     const struct record *record = &question->record;
     struct record *kept = &own->exchange.request;
-    uint8_t *data = record_copy(own->bytes, record->name, record->name_size);
+    uint8_t *data = short_copy(own->bytes, record->name, record->name_size);
 
     own->space = space;
     own->take = question->take;
@@ -98,7 +98,7 @@ static void submit(struct question_request *own, trib_space *space, const struct
     kept->name = own->bytes;
     kept->data = data;
     kept->data_size += question->more_size;
-    record_copy(record_copy(data, record->data, record->data_size), question->more, question->more_size);
+    short_copy(record_copy(data, record->data, record->data_size), question->more, question->more_size);
     space_submit(&space->space, &own->exchange);
 }
 

@@ -144,7 +144,7 @@ int format_write(MDB_txn *txn, struct store_summary *summary, const char *tenant
         return existed ? mdb_del(txn, MAIN_DBI, &key, NULL) : 0;
 
     store_word(value_bytes + 8, stored->number);
-    record_copy(value_bytes + VALUE_FIXED, stored->value, stored->value_size);
+    short_copy(value_bytes + VALUE_FIXED, stored->value, stored->value_size);
     store_word(value_bytes, checksum_of(&key, &value));
     summary->records++;
     summary->growth += (int64_t)(key.mv_size + value.mv_size);

@@ -3,6 +3,7 @@
 #define PROTO_COMBINE_ITEM_H
 
 #include "proto/combine/recipe.h"
+#include "proto/short_copy.h"
 
 #include <endian.h>
 #include <stddef.h>
@@ -102,24 +103,7 @@ static inline const uint8_t *values_read(const uint8_t *in, const uint8_t *end, 
     return in;
 }
 
-/* Most keys are so short that a call of memcpy() or memcmp() would cost more than the work. */
-static inline void key_copy(uint8_t *to, const uint8_t *from, size_t size)
-{
-    if (size > 16) {
-        memcpy(to, from, size);
-    } else if (size >= 8) {
-        memcpy(to, from, 8);
-        memcpy(to + size - 8, from + size - 8, 8);
-    } else if (size >= 4) {
-        memcpy(to, from, 4);
-        memcpy(to + size - 4, from + size - 4, 4);
-    } else if (size) {
-        to[0] = from[0];
-        to[size / 2] = from[size / 2];
-        to[size - 1] = from[size - 1];
-    }
-}
-
+/* Most keys are so short that a call of memcmp() would cost more than the work. */
 static inline bool key_equal(const uint8_t *a, const uint8_t *b, size_t size)
 {
     if (size > 16)
@@ -147,7 +131,7 @@ static inline uint8_t *item_write(uint8_t *out, const struct item *item, const s
         out = number_write(out, item->receiver);
     if (!record)
         out = number_write(number_write(out, item->values[0]), item->values[1]);
-    key_copy(out, item->key, item->key_size);
+    short_copy(out, item->key, item->key_size);
     out += item->key_size;
     return record ? values_write(out, recipe, item->values) : out;
 }

@@ -3,6 +3,8 @@
 #ifndef PROTO_SPACE_RECORD_H
 #define PROTO_SPACE_RECORD_H
 
+#include "proto/short_copy.h"
+
 #include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -117,25 +119,6 @@ static inline unsigned record_shard(const void *name, size_t size, unsigned shar
     return shards == 1 ? 0 : (unsigned)((XXH3_64bits(name, size) >> 32) * shards >> 32);
 }
 
-/* Names and integers are short, and for those a call to memcpy costs more than the copy. */
-static inline uint8_t *record_copy(uint8_t *to, const uint8_t *from, size_t size)
-{
-    if (size > 16) {
-        memcpy(to, from, size);
-    } else if (size >= 8) {
-        memcpy(to, from, 8);
-        memcpy(to + size - 8, from + size - 8, 8);
-    } else if (size >= 4) {
-        memcpy(to, from, 4);
-        memcpy(to + size - 4, from + size - 4, 4);
-    } else if (size) {
-        to[0] = from[0];
-        to[size / 2] = from[size / 2];
-        to[size - 1] = from[size - 1];
-    }
-    return to + size;
-}
-
 /* `out` has room for RECORD_MAX. Words of zero at the end are left out. Returns the size. */
 static inline size_t record_write(uint8_t *out, const struct record *record)
 {
@@ -147,8 +130,8 @@ static inline size_t record_write(uint8_t *out, const struct record *record)
         memcpy(out + RECORD_HEADER + 8 * i, &word, 8);
         count = word ? i + 1 : count;
     }
-    uint8_t *end = record_copy(out + RECORD_HEADER + 8 * count, record->name, record->name_size);
-    size_t size = record_copy(end, record->data, record->data_size) - out;
+    uint8_t *end = short_copy(out + RECORD_HEADER + 8 * count, record->name, record->name_size);
+    size_t size = short_copy(end, record->data, record->data_size) - out;
     uint32_t header = htole32((uint32_t)size | count << RECORD_SIZE_BITS | (uint32_t)record->code << 16 |
                               (uint32_t)(record->name_size | record->outcome) << 24);
 

@@ -217,7 +217,7 @@ static bool add(struct merger *merger, const struct item *record, uint32_t hash,
     *entry = (struct merged){hash, record->key_size};
     for (unsigned i = 0; i < words; i++)
         entry->words[i] = i < merger->recipe->field_count ? record->values[i] : 0;
-    key_copy((uint8_t *)&entry->words[words], record->key, record->key_size);
+    short_copy((uint8_t *)&entry->words[words], record->key, record->key_size);
     absorb(merger, words);
     return true;
 }

@@ -35,7 +35,7 @@ static void note_expiry(struct table *table, const struct key *key)
 
 static void fill(struct table *table, struct key *key, const struct value *value)
 {
-    record_copy(key_value(key), value->bytes, value->size);
+    short_copy(key_value(key), value->bytes, value->size);
     key->size = (uint16_t)value->size;
     key->expires = value->expires;
     note_expiry(table, key);
@@ -80,7 +80,7 @@ static void log_store(struct table *table, struct key *old, struct key *new, con
     change->displaced = old;
     if (new == old) {
         change->old_number = old->expires;
-        record_copy(change_old_value(change), key_value(old), old->size);
+        short_copy(change_old_value(change), key_value(old), old->size);
     }
     new->changed_in = (uint32_t)table->journal.open;
     journal_batch(&table->journal, table->journal.open)->grows |= key_grows(table, old, value->size);

@@ -140,7 +140,7 @@ bool records_add(struct records *records, const struct item *record, uint32_t ha
     *held = (struct held){.hash = hash, .receiver = record->receiver, .key_size = record->key_size};
     for (unsigned i = 0; i < field_count; i++)
         held->values[i] = record->values[i];
-    key_copy((uint8_t *)&held->values[field_count], record->key, record->key_size);
+    short_copy((uint8_t *)&held->values[field_count], record->key, record->key_size);
     records->gap_start += size_for(records, record->key_size);
     records->count++;
     return true;
