@@ -89,6 +89,7 @@ static void fill_burst(struct outgoing *burst, unsigned count, unsigned last_len
         burst[i] =
             (struct outgoing){.payload = payload + i * 1440, .length = i + 1 < count ? 1440 : last_length};
         rig_fill(burst[i].header, WIRE_HEADER_SIZE, i);
+        burst[i].header[1] &= ~WIRE_TRAILER; /* encrypted payloads are never shared */
     }
 }
 
