@@ -98,7 +98,7 @@ static void submit(struct question_request *own, trib_space *space, const struct
     kept->name = own->bytes;
     kept->data = data;
     kept->data_size += question->more_size;
-    short_copy(record_copy(data, record->data, record->data_size), question->more, question->more_size);
+    short_copy(short_copy(data, record->data, record->data_size), question->more, question->more_size);
     space_submit(&space->space, &own->exchange);
 }
 

@@ -34,8 +34,7 @@ struct change *journal_add(struct journal *journal, const struct stored *stored,
     *change = (struct change){.stored = *stored, .previous = batch->last, .old_size = (uint16_t)old_size};
     change->stored.name = change->bytes;
     change->stored.value = change->bytes + stored->name_size;
-    short_copy(record_copy(change->bytes, stored->name, stored->name_size), stored->value,
-               stored->value_size);
+    short_copy(short_copy(change->bytes, stored->name, stored->name_size), stored->value, stored->value_size);
     *(batch->last ? &batch->last->next : &batch->first) = change;
     batch->last = change;
     batch->count++;
