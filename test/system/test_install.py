@@ -10,30 +10,33 @@ from harness import BUILD, ROOT, run
 
 MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none"
 
+pytestmark = pytest.mark.xdist_group("install")  # so that `prefix` is built once
+
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    """The client alone, installed where pkg-config knows no package. Its sources and build are gone."""
-    home = tmp_path_factory.mktemp("home")
+    """The client alone, installed where pkg-config knows no DPDK. Its sources and build are gone."""
+    home, known = tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("pkgconfig")
+    run(f"cp $(pkgconf --path libsodium libxxhash) {known}")
     source, local = home / "source", home / ".local"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build*", ".*", "__pycache__"))
     options = f"-Dswitch=false --prefix {local} --libdir lib"
     run(
         f"cd {source}; meson setup build {options}; meson install -C build",
-        env={"PKG_CONFIG_LIBDIR": "/nonexistent", "PKG_CONFIG_PATH": ""},
+        env={"PKG_CONFIG_LIBDIR": str(known), "PKG_CONFIG_PATH": ""},
         timeout=600,
     )
     shutil.rmtree(source)
     return local
 
 
-def test_client_needs_only_libc(prefix):
+def test_client_needs_only_libc_and_libsodium(prefix):
     assert [path.name for path in (prefix / "bin").iterdir()] == ["trib"]
     assert [path.name for path in (prefix / "include").iterdir()] == ["trib.h"]
     for file in "bin/trib", "lib/libtrib.so":
         needed = re.findall(r"NEEDED +(lib\w+)", run(["objdump", "-p", prefix / file]).stdout)
         assert "libc" in needed
-        assert set(needed) <= {"libc", "libm", "libpthread", "libtrib"}
+        assert set(needed) <= {"libc", "libm", "libpthread", "libsodium", "libtrib"}
     assert run(f"tribd --local -- {prefix}/bin/trib allreduce --size 1", stdin="7").stdout == "7\n"
 
 
