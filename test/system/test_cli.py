@@ -157,7 +157,7 @@ def test_barrier_waits_for_the_last_rank(switch):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_a_rank_and_the_other_is_told(switch, number):
-    endless = ["perf", "allreduce", "--sizes", "8,64K", "--iterations", "3000", "--timeout", "2"]
+    endless = ["perf", "allreduce", "--sizes", "8,8M,16M,32M", "--iterations", "300", "--timeout", "2"]
     with ranks(switch, [endless, endless]) as (first, second):
         wait_for(lambda: first.stdout.readline().split()[0] == "8", "the first size to be measured")
         second.send_signal(number)

@@ -38,7 +38,7 @@ def hurry(*jobs):
 @in_lab(SLOW)
 def test_a_lone_job_has_it_all_then_shares_then_has_it_all_again():
     with Job([0, 1]) as first, Job([2, 3]) as second:
-        first.begin(LONG, in_place=True)
+        first.begin(4 * LONG, in_place=True)  # it must outlast all of the second job
         wait_for_share(first, 0.9, 1)
         second.begin(LONG)
         wait_for_share(second, 0.4, 0.6)
