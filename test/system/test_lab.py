@@ -281,8 +281,12 @@ def test_a_link_stays_down_over_a_restart():
 def test_options_reach_the_switches():
     files = [Path(f"/run/trib-lab/{name}.conf").read_text() for name in ("leaf0", "leaf1", "spine0")]
     assert [len(json.loads(re.search("workers = (.*);", text)[1])) for text in files] == [2, 1, 2]
-    for wanted in ('pool = "32M"', '{ name = "a"; quota = "8M"; priority = 2; }', '"b"; }', "ageing = 7;"):
-        assert all(wanted in text for text in files)
+    tenants = (
+        r'\{ name = "a"; key_file = "[^"]+"; quota = "8M"; priority = 2; \}',
+        r'\{ name = "b"; key_file = "[^"]+"; \}',
+    )
+    for wanted in ('pool = "32M"', *tenants, "ageing = 7;"):
+        assert all(re.search(wanted, text) for text in files)
     assert os.environ["TRIB_SWITCH"] == "10.77.255.101:7640"
 
 

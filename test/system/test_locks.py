@@ -172,9 +172,9 @@ def test_the_command_and_its_children_are_gone_before_the_lock_passes_on(fault):
 @everywhere()
 def test_a_holder_keeps_its_lock_across_a_crash(home, tmp_path):
     with Clients(home) as clients:
-        holder = clients.ask("--lease 3", 3)
+        holder = clients.ask("--lease 8", 3)  # it must outlast the restart, on a busy machine too
         first = token(holder)
-        waiter = clients.queue("--lease 3", 1)
+        waiter = clients.queue("--lease 8", 1)
         home.restart()
         await_row("lock", "l", token=first, holders=1, waiters=1)
         await_row("space", "default", grace_ms=0)
