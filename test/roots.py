@@ -26,7 +26,7 @@ def _pristine(packages: Sequence[str]) -> Path:
 
 
 class Root:
-    def __init__(self, path: Path, packages: Sequence[str] = ()) -> None:
+    def __init__(self, path: Path, packages: Sequence[str] = ("mount",)) -> None:
         self.path = path
         run(["cp", "-a", _pristine(packages), path], timeout=SLOW)
         (path / "debs").mkdir()
