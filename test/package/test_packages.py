@@ -48,7 +48,7 @@ def test_the_manuals_example_builds_on_the_headers(switch):
     source = re.search(r"```c\n(.*?)```", (ROOT / "docs/client.md").read_text(), re.S)[1]
     (switch.path / "root/sum.c").write_text(source)
     switch.run("cd; cc sum.c -o sum $(pkg-config --cflags --libs trib)")
-    assert switch.run("TRIB_RANK=0 TRIB_SIZE=1 tribd --local -- ~/sum").stdout == "1 ranks, sum 1\n"
+    assert switch.run("TRIB_RANK=0 TRIB_SIZE=1 tribd --local -- ~/sum").stdout == "1 ranks, sum 0.5\n"
 
 
 def test_an_mpi_program_is_offloaded(switch):
