@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -182,13 +183,18 @@ def test_two_workers_share_one_group(kind):
 @pytest.mark.parametrize("shape", ["--port linux", "--port udp", "--workers 2", "--mtu 9000"])
 @in_lab("--hosts 4 {shape}", env={"TRIB_SOCKET_BUFFER": "212992"})
 def test_default_socket_buffers_cause_no_storm(shape):
+    """All hosts share a udp port's socket, which overflows while the switch waits for a CPU. They must then
+    back off, and repeat only what was lost."""
     with Job(range(4)) as job:
         job.allreduce(4 * MIB)
         exercise(job)
-        for rank in job:
-            info = rank.info()
+        overflowed = "udp" in shape and tribctl("port")[0]["rx_missed"] > 0
+        infos = [rank.info() for rank in job]
+        for info in infos:
             assert info.receive_buffer <= 2 * 212992
-            assert info.resent < info.sent / 50
+            assert info.resent < info.sent / (4 if overflowed else 50)
+        needless = sum(row["count"] for row in tribctl("drop") if row["reason"] == "duplicate")
+        assert needless < sum(info.sent for info in infos) / 50
         assert all(row["resent"] < row["sent"] / 50 for row in tribctl("connection"))
 
 
@@ -218,16 +224,18 @@ def test_loss_is_repaired(percent, shape):
 
 @in_lab("--hosts 4")
 def test_a_small_collective_costs_one_datagram_each_way():
-    """Counted by the host's kernel. The slack is for connecting, and for acknowledgements after a pause."""
+    """Counted by the host's kernel. The slack is for connecting, and for the acknowledgements and probes that
+    follow each pause of 2 ms, of which a busy machine makes many."""
 
     def packets():
         return [
             int(Path(f"/sys/class/net/eth0/statistics/{way}_packets").read_text()) for way in ("tx", "rx")
         ]
 
-    before = packets()
+    before, start = packets(), time.monotonic()
     run("trib-lab each -- trib perf allreduce --sizes 8 --iterations 2000 --warmup 0")
+    after, slack = packets(), 100 + (time.monotonic() - start) / 0.001
     operations = tribctl("group")[0]["operations"]
     assert operations >= 2000
-    for first, last in zip(before, packets(), strict=True):
-        assert operations <= last - first < 1.15 * operations
+    for first, last in zip(before, after, strict=True):
+        assert operations <= last - first < operations + slack
