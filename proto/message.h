@@ -24,6 +24,11 @@ enum message_kind {
     MESSAGE_OPEN,      /* from a host: it wants to use this space */
     MESSAGE_OPENED,    /* to a host: its pipes are open, or it must ask the home, or it is refused */
     MESSAGE_CLOSE,     /* from a host: it has done with the space, and holds none of its locks */
+
+    MESSAGE_OPTIONAL = 128, /* from here on, a reader passes over a kind that it does not know */
+    MESSAGE_ROLLCALL =
+        MESSAGE_OPTIONAL, /* between switches, either way: describe yourself, and pass this on */
+    MESSAGE_REPORT,       /* back towards the switch that called */
 };
 
 struct group_key {
@@ -148,6 +153,17 @@ struct opened {
     uint64_t generation;
 };
 
+enum {
+    REPORT_SIZE_MAX = 16384
+};
+
+struct rollcall_note {
+    uint64_t call; /* random, and never 0 */
+    uint8_t hops;
+    uint16_t length; /* in a REPORT only, as is what follows */
+    uint8_t report[REPORT_SIZE_MAX];
+};
+
 struct message {
     uint8_t kind;
     union {
@@ -159,6 +175,7 @@ struct message {
         uint32_t below;
         struct opening opening; /* OPEN, CLOSE */
         struct opened opened;
+        struct rollcall_note rollcall; /* ROLLCALL, REPORT */
     };
 };
 

@@ -54,7 +54,7 @@ static uint8_t *put_details(uint8_t *at, const struct lldp_self *self)
     store16(vlan + 4, (uint16_t)self->vlan);
     at = put_text(at, TLV_PORT_DESCRIPTION, self->port->device);
     at = put_text(at, TLV_SYSTEM_NAME, self->name);
-    at = put_text(at, TLV_SYSTEM_DESCRIPTION, "Tributary " TRIB_BUILD_VERSION);
+    at = put_text(at, TLV_SYSTEM_DESCRIPTION, LLDP_TRIBUTARY TRIB_BUILD_VERSION);
     at = put(at, TLV_CAPABILITIES, capabilities, sizeof capabilities);
     at = put(at, TLV_ADDRESS, address, sizeof address);
     return put(at, TLV_ORGANISATION, vlan, sizeof vlan);
@@ -193,6 +193,14 @@ enum lldp_outcome lldp_hear(struct neighbours *neighbours, const uint8_t *frame,
     *added = heard;
     neighbours->all[neighbours->count++] = added;
     return LLDP_NEW;
+}
+
+bool lldp_has_tributary(const struct neighbours *neighbours)
+{
+    for (unsigned i = 0; i < neighbours->count; i++)
+        if (lldp_is_tributary(neighbours->all[i]->texts[NEIGHBOUR_SYSTEM_DESCRIPTION]))
+            return true;
+    return false;
 }
 
 void lldp_expire(struct neighbours *neighbours, uint64_t now)

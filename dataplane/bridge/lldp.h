@@ -4,10 +4,15 @@
 
 #include "dataplane/dataplane.h"
 
+#include <string.h>
+
 enum {
     LLDP_FRAME_MAX = 640, /* of those that lldp_write() makes */
     LLDP_NEIGHBOURS = 8,  /* on one port */
 };
+
+/* How the system description of a Tributary switch starts. */
+#define LLDP_TRIBUTARY "Tributary "
 
 struct lldp_self {
     uint64_t source_mac;
@@ -48,6 +53,13 @@ enum lldp_outcome {
 };
 
 enum lldp_outcome lldp_hear(struct neighbours *neighbours, const uint8_t *frame, size_t length, uint64_t now);
+
+static inline bool lldp_is_tributary(const char *system_description)
+{
+    return strncmp(system_description, LLDP_TRIBUTARY, strlen(LLDP_TRIBUTARY)) == 0;
+}
+
+bool lldp_has_tributary(const struct neighbours *neighbours);
 
 /* NEVER forgets them all. */
 void lldp_expire(struct neighbours *neighbours, uint64_t now);

@@ -7,6 +7,7 @@ enum {
     ARP_TARGET_MAC = 18,
     ARP_TARGET_IP = 24,
     ARP_SIZE = 28,
+    ARP_REQUEST = 1,
     ARP_REPLY = 2,
 
     ICMP_CODE = 1,
@@ -59,13 +60,25 @@ bool local_answer_ping(struct rte_mbuf *frame, const struct packet *packet)
     return true;
 }
 
+static bool is_ipv4_arp(const struct rte_mbuf *frame)
+{
+    /* Ethernet, IPv4, and the sizes of their addresses */
+    static const uint8_t start[] = {0, 1, 8, 0, MAC_SIZE, 4};
+
+    return frame->pkt_len >= ETH_SIZE + ARP_SIZE &&
+           memcmp(frame_data(frame) + ETH_SIZE, start, sizeof start) == 0;
+}
+
+uint32_t local_arp_sender(const struct rte_mbuf *frame)
+{
+    return is_ipv4_arp(frame) ? load32(frame_data(frame) + ETH_SIZE + ARP_SENDER_IP) : 0;
+}
+
 bool local_arp_request(const struct rte_mbuf *frame, uint32_t *wanted_ip)
 {
-    /* Ethernet, IPv4, the sizes of their addresses, and "request" */
-    static const uint8_t start[] = {0, 1, 8, 0, MAC_SIZE, 4, 0, 1};
     const uint8_t *arp = frame_data(frame) + ETH_SIZE;
 
-    if (frame->pkt_len < ETH_SIZE + ARP_SIZE || memcmp(arp, start, sizeof start) != 0)
+    if (!is_ipv4_arp(frame) || load16(arp + ARP_OPERATION) != ARP_REQUEST)
         return false;
     *wanted_ip = load32(arp + ARP_TARGET_IP);
     return true;

@@ -55,6 +55,9 @@ bool local_answer_ping(struct rte_mbuf *frame, const struct packet *packet);
 /* Whether an ARP frame is a request, and for which address. */
 bool local_arp_request(const struct rte_mbuf *frame, uint32_t *wanted_ip);
 
+/* The IPv4 address that an ARP request or reply gives for its sender, or 0. */
+uint32_t local_arp_sender(const struct rte_mbuf *frame);
+
 /* Turns a request into the reply of the switch that has the address, in place. */
 void local_answer_arp(struct rte_mbuf *frame, uint32_t own_ip);
 
