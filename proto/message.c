@@ -141,6 +141,17 @@ static void opened_fields(struct codec *codec, struct opened *opened)
     codec_require(codec, opened->failure.fault || opened->home_ip || (opened->shards && opened->lease_ms));
 }
 
+static void rollcall_fields(struct codec *codec, struct rollcall_note *rollcall, bool report)
+{
+    codec_u64(codec, &rollcall->call);
+    codec_u8(codec, &rollcall->hops);
+    if (report) {
+        codec_count(codec, &rollcall->length, REPORT_SIZE_MAX);
+        codec_bytes(codec, rollcall->report, rollcall->length);
+    }
+    codec_require(codec, rollcall->call != 0);
+}
+
 static void fields(struct codec *codec, struct message *message)
 {
     codec_u8(codec, &message->kind);
@@ -181,8 +192,12 @@ static void fields(struct codec *codec, struct message *message)
     case MESSAGE_OPENED:
         opened_fields(codec, &message->opened);
         break;
+    case MESSAGE_ROLLCALL:
+    case MESSAGE_REPORT:
+        rollcall_fields(codec, &message->rollcall, message->kind == MESSAGE_REPORT);
+        break;
     default:
-        codec->broken = true;
+        codec_require(codec, message->kind >= MESSAGE_OPTIONAL);
     }
 }
 
