@@ -9,6 +9,7 @@ threads = dependency('threads')
 
 subdir('proto')
 subdir('client')
+subdir('programs')
 if get_option('switch')
     subdir('dataplane')
     subdir('control')

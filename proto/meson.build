@@ -1,5 +1,6 @@
 subdir('combine')
 subdir('kernels')
+subdir('program')
 subdir('secure')
 
 proto_sources = files('agenda.c', 'call.c', 'channel.c', 'codec.c', 'congestion.c', 'dialer.c', 'failure.c', 'handshake.c',
@@ -12,4 +13,5 @@ proto_lib = static_library('proto', proto_sources, proto_combine_sources, proto_
                            dependencies: [xxhash_header, proto_secure_needs],
                            include_directories: root_include, pic: true,
                            gnu_symbol_visibility: 'hidden')
-proto_dep = declare_dependency(link_with: proto_lib, include_directories: root_include, dependencies: reduce_dep)
+proto_dep = declare_dependency(link_with: [program_image_lib, proto_lib], include_directories: root_include,
+                               dependencies: reduce_dep)

@@ -1,0 +1,81 @@
+/* The programs that a switch has loaded. The control thread makes and starts a program, puts it in the table,
+ * and frees it once every worker has finished the turn in which it was taken out. So a worker keeps no
+ * pointer to one from turn to turn, except under a hold (control/manager/programs.h). */
+#ifndef DATAPLANE_ENGINE_PROGRAM_H
+#define DATAPLANE_ENGINE_PROGRAM_H
+
+#include "proto/counter.h"
+#include "proto/limits.h"
+#include "proto/program/image.h"
+
+#include <string.h>
+
+enum {
+    PROGRAMS_MAX = 32
+};
+
+/* What the switch counts for every program. X(identifier, name, meaning) */
+#define PROGRAM_TALLIES(X)                                                            \
+    X(CALLS, "calls", "Requests that it answered")                                    \
+    X(PASSED, "passed", "Matched datagrams that went on unchanged")                   \
+    X(DROPPED, "dropped", "Matched datagrams that it discarded")                      \
+    X(ABSORBED, "absorbed", "Matched datagrams whose contents it took over")          \
+    X(ANSWERED, "answered", "Matched datagrams that it answered in a server's place") \
+    X(EMITTED, "emitted", "Datagrams that it sent to a server")                       \
+    X(UNSENT, "unsent", "Times that it could not emit or reply")
+
+enum program_tally {
+#define X(identifier, name, meaning) TALLY_##identifier,
+    PROGRAM_TALLIES(X)
+#undef X
+    TALLY_COUNT
+};
+
+/* A program's part on one worker. Any thread may read its counts. */
+struct program_seat {
+    _Alignas(64) struct trib_context context;
+    struct program *program;
+    struct counter tallies[TALLY_COUNT];
+    uint64_t counters[TRIB_PROGRAM_COUNTERS_MAX];
+};
+
+struct program {
+    char name[PROGRAM_NAME_SIZE];
+    uint64_t serial; /* from 1; no two loads have the same */
+    struct program_image *image;
+    size_t quota_bytes;
+    unsigned worker; /* that runs its transparent handler and its timer */
+    struct trib_address matches[TRIB_PROGRAM_MATCHES_MAX];
+    unsigned match_count;
+    struct program_seat seats[LIMIT_SHARDS]; /* by worker */
+};
+
+struct program_table {
+    struct counter unloads; /* rises after a program has been taken out */
+    struct program *_Atomic slots[PROGRAMS_MAX];
+};
+
+/* Any thread. A NULL table holds no programs. */
+static inline struct program *program_find(const struct program_table *table, const char *name, size_t length)
+{
+    for (unsigned i = 0; table && length < PROGRAM_NAME_SIZE && i < PROGRAMS_MAX; i++) {
+        struct program *program = atomic_load_explicit(&table->slots[i], memory_order_acquire);
+
+        if (program && strlen(program->name) == length && memcmp(program->name, name, length) == 0)
+            return program;
+    }
+    return NULL;
+}
+
+/* On that worker, for a program that has `answer`. */
+static inline enum trib_answer program_answer(struct program *program, unsigned worker,
+                                              struct trib_question *question, uint64_t now)
+{
+    struct program_seat *seat = &program->seats[worker];
+
+    seat->context.now = now;
+    counter_add(&seat->tallies[TALLY_CALLS], 1);
+    return program->image->declared.answer(&seat->context, question);
+}
+
+#endif
