@@ -2,14 +2,22 @@ jansson = dependency('jansson')
 subdir('manager')
 
 common_dep = declare_dependency(
-    link_with: static_library('control-common', 'common/channel.c', 'common/options.c', 'common/text.c',
+    link_with: static_library('control-common', 'common/channel.c', 'common/commands.c', 'common/options.c',
+                              'common/text.c',
                               include_directories: root_include, dependencies: [jansson, threads]),
     include_directories: root_include, dependencies: [jansson, threads, proto_dep])
 
 subdir('store')
 
 display_dep = declare_dependency(sources: files('ctl/display.c'), dependencies: common_dep)
-tribctl = executable('tribctl', 'ctl/main.c', 'ctl/state.c', dependencies: [display_dep, store_dep], install: true)
+ctl_sources = files(
+    'ctl/ask.c',
+    'ctl/help.c',
+    'ctl/main.c',
+    'ctl/parse.c',
+    'ctl/state.c',
+)
+tribctl = executable('tribctl', ctl_sources, dependencies: [display_dep, store_dep], install: true)
 
 config_deps = [common_dep, dataplane_dep, dependency('libconfig'), dependency('libmnl')]
 config_dep = declare_dependency(
@@ -20,11 +28,22 @@ config_dep = declare_dependency(
     dependencies: config_deps)
 
 daemon_deps = [config_dep, store_dep, dependency('libevent_core')]
+daemon_sources = files(
+    'daemon/answers.c',
+    'daemon/claim.c',
+    'daemon/daemon.c',
+    'daemon/eal.c',
+    'daemon/keeping.c',
+    'daemon/local.c',
+    'daemon/loop.c',
+    'daemon/notify.c',
+    'daemon/reload.c',
+    'daemon/server.c',
+    'daemon/show.c',
+    'daemon/show_bridge.c',
+)
 daemon_dep = declare_dependency(
-    link_with: static_library('control-daemon', 'daemon/claim.c', 'daemon/daemon.c', 'daemon/eal.c', 'daemon/keeping.c',
-                              'daemon/local.c', 'daemon/loop.c', 'daemon/notify.c', 'daemon/reload.c',
-                              'daemon/server.c', 'daemon/show.c', 'daemon/show_bridge.c',
-                              dependencies: daemon_deps),
+    link_with: static_library('control-daemon', daemon_sources, dependencies: daemon_deps),
     dependencies: daemon_deps)
 
 tribd = executable('tribd', 'daemon/main.c', install: true,

@@ -71,23 +71,62 @@ static size_t read_some(void *buffer, size_t size, void *context)
     return (size_t)length;
 }
 
-json_t *channel_ask(int fd, const char *noun, const char *verb)
+union enclosure {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+static ssize_t send_line(int fd, struct iovec line, int descriptor)
+{
+    union enclosure enclosure = {.bytes = {0}};
+    struct msghdr message = {.msg_iov = &line, .msg_iovlen = 1};
+
+    if (descriptor >= 0) {
+        enclosure.header.cmsg_len = CMSG_LEN(sizeof descriptor);
+        enclosure.header.cmsg_level = SOL_SOCKET;
+        enclosure.header.cmsg_type = SCM_RIGHTS;
+        memcpy(enclosure.bytes + CMSG_LEN(0), &descriptor, sizeof descriptor);
+        message.msg_control = &enclosure;
+        message.msg_controllen = sizeof enclosure;
+    }
+    return sendmsg(fd, &message, MSG_NOSIGNAL);
+}
+
+ssize_t channel_read(int fd, void *buffer, size_t size, int *descriptor)
+{
+    union enclosure enclosure;
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){buffer, size},
+        .msg_iovlen = 1,
+        .msg_control = &enclosure,
+        .msg_controllen = CMSG_LEN(sizeof *descriptor), /* the kernel closes any after the first */
+    };
+    ssize_t length = recvmsg(fd, &message, MSG_CMSG_CLOEXEC);
+
+    if (length >= 0 && message.msg_controllen == CMSG_LEN(sizeof *descriptor) &&
+        enclosure.header.cmsg_type == SCM_RIGHTS) {
+        if (*descriptor >= 0)
+            close(*descriptor);
+        memcpy(descriptor, enclosure.bytes + CMSG_LEN(0), sizeof *descriptor);
+    }
+    return length;
+}
+
+json_t *channel_ask(int fd, const json_t *request, int descriptor)
 {
     char line[CHANNEL_REQUEST_MAX];
-    json_t *request = json_pack("{ssss}", "noun", noun, "verb", verb);
     size_t length = json_dumpb(request, line, sizeof line, JSON_COMPACT);
     struct reading reading = {.fd = fd, .error = EPROTO};
 
-    json_decref(request);
     if (!length || length >= sizeof line) {
-        errno = EINVAL;
+        errno = length ? EMSGSIZE : EILSEQ;
         return NULL;
     }
     line[length++] = '\n';
-    if (send(fd, line, length, MSG_NOSIGNAL) < 0)
+    if (send_line(fd, (struct iovec){line, length}, descriptor) < 0)
         return NULL;
     json_t *reply = json_load_callback(read_some, &reading, JSON_DISABLE_EOF_CHECK, NULL);
-    if (json_is_array(json_object_get(reply, "result")) || json_is_string(json_object_get(reply, "error")))
+    if (json_object_get(reply, "result") || json_is_string(json_object_get(reply, "error")))
         return reply;
     json_decref(reply);
     errno = reading.error;

@@ -15,7 +15,7 @@ void options_complain(int result, char **argv, const struct option *options)
         complain("%s needs a value; see %s --help", word, program_invocation_short_name);
         return;
     }
-    if (strncmp(word, "--", 2) != 0 || (optopt && !strchr(word, '='))) {
+    if (strncmp(word, "--", 2) != 0 || (optopt && optopt < 256 && !strchr(word, '='))) {
         complain("unknown option -%c; see %s --help", optopt, program_invocation_short_name);
         return;
     }

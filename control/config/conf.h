@@ -12,6 +12,12 @@
 
 enum {
     CONF_TENANTS = 256,
+    CONF_PROGRAMS = 16,
+    CONF_PROGRAM_NAME_MAX = 31,
+    CONF_PAIRS = 32,
+    CONF_PAIR_KEY_MAX = 31,
+    CONF_PAIR_VALUE_MAX = 255,
+    CONF_HOST_MAX = 253,
     CONF_PATH_MAX = 1023,
     CONF_UDP_PORT_MAX = UINT16_MAX - LIMIT_SHARDS,
 };
@@ -52,6 +58,35 @@ struct conf_parent {
     char port[PORT_NAME_MAX + 1];
 };
 
+struct conf_pairs {
+    unsigned count;
+    struct {
+        char key[CONF_PAIR_KEY_MAX + 1];
+        char value[CONF_PAIR_VALUE_MAX + 1];
+    } all[CONF_PAIRS];
+};
+
+struct conf_program {
+    char name[CONF_PROGRAM_NAME_MAX + 1]; /* by default the file's, without its folder and ".so" */
+    char file[CONF_PATH_MAX + 1];         /* a path if it holds a slash, else an installed program */
+    size_t quota_bytes;
+    struct conf_pairs settings;
+};
+
+struct conf_http {
+    uint32_t ip;
+    unsigned port; /* 0: off, unless any_port */
+    bool any_port;
+    char host[CONF_HOST_MAX + 1];
+};
+
+struct conf_sflow {
+    uint32_t collector; /* 0: off */
+    unsigned udp_port;
+    unsigned sampling;    /* one packet in so many; 0: none */
+    unsigned interval_ms; /* between a port's counter samples */
+};
+
 struct conf {
     char name[LIMIT_NAME + 1];
     uint32_t ip;
@@ -84,6 +119,11 @@ struct conf {
     unsigned space_count;
     unsigned max_lease_ms;
     size_t topic_history_bytes;
+    struct conf_http http;
+    bool dpdk_telemetry;
+    struct conf_sflow sflow;
+    struct conf_program programs[CONF_PROGRAMS];
+    unsigned program_count;
 
     const char *path; /* NULL if there is no file */
     config_t tree;    /* kept so that later faults can name their line */

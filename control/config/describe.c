@@ -39,6 +39,15 @@ static json_t *describe_cpus(const struct cpu_list *list)
     return cpus;
 }
 
+static json_t *describe_pairs(const struct conf_pairs *pairs)
+{
+    json_t *list = json_array();
+
+    for (unsigned i = 0; i < pairs->count; i++)
+        json_array_append_new(list, json_sprintf("%s=%s", pairs->all[i].key, pairs->all[i].value));
+    return list;
+}
+
 /* By its fingerprint, so that a reload sees a change, and people can compare switches. */
 static json_t *describe_key(const struct shared_key *key)
 {
@@ -83,6 +92,8 @@ static json_t *value_of(const struct place *place, const struct setting *setting
         return describe_cpus(field);
     case SETTING_VLANS:
         return describe_vlans(field);
+    case SETTING_PAIRS:
+        return describe_pairs(field);
     case SETTING_LIST:
         break;
     }

@@ -141,6 +141,57 @@ static bool check_space(struct conf *conf, unsigned index)
                       config_setting_get_member(entry, "home_udp_port"));
 }
 
+static bool check_program(struct conf *conf, unsigned index)
+{
+    struct conf_program *program = &conf->programs[index];
+    const char *slash = strrchr(program->file, '/'), *base = slash ? slash + 1 : program->file;
+    size_t length = strlen(base);
+
+    if (length > 3 && strcmp(base + length - 3, ".so") == 0)
+        length -= 3;
+    if (!program->name[0] && (!length || length > CONF_PROGRAM_NAME_MAX))
+        return conf_fail(conf, conf_member(conf, "programs", index, "file"),
+                         "\"%s\" does not give this program a name of 1 to %d bytes; add name = \"...\";",
+                         program->file, CONF_PROGRAM_NAME_MAX);
+    if (!program->name[0])
+        memcpy(program->name, base, length);
+    for (unsigned i = 0; i < index; i++)
+        if (strcmp(conf->programs[i].name, program->name) == 0)
+            return conf_fail(conf, conf_member(conf, "programs", index, "name"),
+                             "program \"%s\" is already listed on line %u; give one another name",
+                             program->name, conf_line(conf, "programs", i));
+    if (program->quota_bytes > conf->pool_bytes &&
+        config_setting_get_member(conf_entry(conf, "programs", index), "quota"))
+        return conf_fail(
+            conf, conf_member(conf, "programs", index, "quota"),
+            "program \"%s\": its quota of %s is more than the pool of %s; lower it or raise pool",
+            program->name, text_size(program->quota_bytes).text, text_size(conf->pool_bytes).text);
+    return true;
+}
+
+/* A setting that does nothing without another is a slip worth telling. */
+static bool check_monitoring(struct conf *conf)
+{
+    static const char *const needs[][2] = {
+        {"http_address", "http_port"},         {"http_host", "http_port"},
+        {"sflow_udp_port", "sflow_collector"}, {"sflow_sampling", "sflow_collector"},
+        {"sflow_interval", "sflow_collector"},
+    };
+    const config_setting_t *collector = conf_setting(conf, "sflow_collector");
+
+    for (size_t i = 0; i < sizeof needs / sizeof *needs; i++)
+        if (conf_setting(conf, needs[i][0]) && !conf_setting(conf, needs[i][1]))
+            return conf_fail(conf, conf_setting(conf, needs[i][0]), "%s needs %s; add that, or remove this",
+                             needs[i][0], needs[i][1]);
+    if (strpbrk(conf->http.host, ":/ "))
+        return conf_fail(conf, conf_setting(conf, "http_host"),
+                         "http_host \"%s\" is not a host name; leave out the scheme, the port and the path",
+                         conf->http.host);
+    return !collector || conf->sflow.collector ||
+           conf_fail(conf, collector,
+                     "sflow_collector 0.0.0.0 names no machine; give the collector's address");
+}
+
 bool rules_check(struct conf *conf)
 {
     for (unsigned i = 0; i < conf->port_count; i++)
@@ -158,6 +209,9 @@ bool rules_check(struct conf *conf)
     for (unsigned i = 0; i < conf->space_count; i++)
         if (!check_space(conf, i))
             return false;
-    return check_fabric_key(conf) &&
+    for (unsigned i = 0; i < conf->program_count; i++)
+        if (!check_program(conf, i))
+            return false;
+    return check_fabric_key(conf) && check_monitoring(conf) &&
            check_home(conf, &conf->home, conf_setting(conf, "home"), conf_setting(conf, "home_udp_port"));
 }

@@ -86,10 +86,22 @@ static const struct setting space_settings[] = {
     {0},
 };
 
+static const struct setting program_settings[] = {
+    {SETTING("file", TEXT, conf_program, file), RANGE(1, CONF_PATH_MAX), LIVE, .required = true,
+     .example = "\"statsd\""},
+    {SETTING("name", TEXT, conf_program, name), RANGE(1, CONF_PROGRAM_NAME_MAX), LIVE,
+     .example = "\"statsd\""},
+    {SETTING("quota", SIZE, conf_program, quota_bytes), RANGE(0, CONF_POOL_MAX), LIVE, .fallback = "\"16M\""},
+    {SETTING("settings", PAIRS, conf_program, settings), RANGE(0, CONF_PAIRS), LIVE,
+     .example = "{ port = \"8125\"; }"},
+    {0},
+};
+
 static struct phrase name_key(const void *entry)
 {
     _Static_assert(offsetof(struct conf_port, config.name) == 0 &&
-                       offsetof(struct tenant_config, name) == 0 && offsetof(struct space_config, name) == 0,
+                       offsetof(struct tenant_config, name) == 0 &&
+                       offsetof(struct space_config, name) == 0 && offsetof(struct conf_program, name) == 0,
                    "the name comes first");
     return phrase_of("%s", (const char *)entry);
 }
@@ -112,6 +124,8 @@ static const struct section parent_section = {"parent", parent_settings, ENTRIES
                                               NULL};
 static const struct section tenant_section = {"tenant", tenant_settings, ENTRIES(tenant_config, tenant_count),
                                               name_key};
+static const struct section program_section = {"program", program_settings,
+                                               ENTRIES(conf_program, program_count), name_key};
 
 static const struct setting switch_settings[] = {
     {SETTING("name", TEXT, conf, name), RANGE(1, LIMIT_NAME), .example = "\"leaf0\""},
@@ -161,6 +175,19 @@ static const struct setting switch_settings[] = {
      .fallback = "60.0"},
     {SETTING("topic_history", SIZE, conf, topic_history_bytes), RANGE(4 << 10, INT64_C(1) << 30),
      .fallback = "\"1M\""},
+    {SETTING("http_port", INTEGER, conf, http.port), RANGE(1, UINT16_MAX), LIVE, .example = "9640"},
+    {SETTING("http_address", ADDRESS, conf, http.ip), LIVE, .fallback = "\"127.0.0.1\""},
+    {SETTING("http_host", TEXT, conf, http.host), RANGE(1, CONF_HOST_MAX), LIVE,
+     .example = "\"tor1.example.org\""},
+    {SETTING("dpdk_telemetry", BOOLEAN, conf, dpdk_telemetry), .fallback = "false"},
+    {SETTING("sflow_collector", ADDRESS, conf, sflow.collector), LIVE, .example = "\"127.0.0.1\""},
+    {SETTING("sflow_udp_port", INTEGER, conf, sflow.udp_port), RANGE(1, UINT16_MAX), LIVE,
+     .fallback = "6343"},
+    {SETTING("sflow_sampling", INTEGER, conf, sflow.sampling), RANGE(0, 1 << 24), LIVE, .fallback = "4096"},
+    {SETTING("sflow_interval", SECONDS, conf, sflow.interval_ms), RANGE(100, 3600000), LIVE,
+     .fallback = "20.0"},
+    {SETTING("programs", LIST, conf, programs), RANGE(0, CONF_PROGRAMS), LIVE, .section = &program_section,
+     .example = "( { file = \"statsd\"; } )"},
     {0},
 };
 

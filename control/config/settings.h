@@ -19,6 +19,7 @@ enum setting_type {
     SETTING_MAC,     /* uint64_t, its first byte highest */
     SETTING_VLANS,   /* struct vlan_set */
     SETTING_CPUS,    /* struct cpu_list of min to max entries */
+    SETTING_PAIRS,   /* struct conf_pairs */
     SETTING_LIST,    /* an array of min to max entries, which `section` describes */
 };
 

@@ -149,6 +149,48 @@ static bool read_cpus(const struct reading *reading)
     return true;
 }
 
+/* Numbers and booleans are taken as the text that they stand for. */
+static struct phrase text_of(const config_setting_t *value)
+{
+    if (is_integer(value))
+        return phrase_of("%lld", config_setting_get_int64(value));
+    if (config_setting_is_number(value))
+        return phrase_of("%.15g", config_setting_get_float(value));
+    if (config_setting_type(value) == CONFIG_TYPE_BOOL)
+        return phrase_of("%s", config_setting_get_bool(value) ? "true" : "false");
+    return phrase_of("%s", config_setting_get_string(value));
+}
+
+static bool read_pairs(const struct reading *reading)
+{
+    struct conf_pairs *pairs = reading->field;
+
+    if (!config_setting_is_group(reading->value))
+        return wrong_type(reading, "a group in { }");
+    if (!check_length(reading))
+        return false;
+    pairs->count = (unsigned)config_setting_length(reading->value);
+    for (unsigned i = 0; i < pairs->count; i++) {
+        const config_setting_t *value = config_setting_get_elem(reading->value, i);
+        const char *key = config_setting_name(value);
+
+        if (strlen(key) > CONF_PAIR_KEY_MAX)
+            return conf_fail(reading->conf, value, "the name %s is too long; the limit is %d bytes", key,
+                             CONF_PAIR_KEY_MAX);
+        if (!config_setting_is_scalar(value))
+            return conf_fail(reading->conf, value,
+                             "%s must be text in double quotes, a number, true or false", key);
+        struct phrase text = text_of(value);
+        if (strlen(text.text) > CONF_PAIR_VALUE_MAX || !text_is_plain(text.text))
+            return conf_fail(reading->conf, value,
+                             "%s must be at most %d bytes of UTF-8, with no control character", key,
+                             CONF_PAIR_VALUE_MAX);
+        memcpy(pairs->all[i].key, key, strlen(key) + 1);
+        memcpy(pairs->all[i].value, text.text, strlen(text.text) + 1);
+    }
+    return true;
+}
+
 static bool read_list(const struct reading *reading)
 {
     static const char wanted[] = "a list in ( ) of groups in { }";
@@ -181,7 +223,7 @@ static bool read_value(struct conf *conf, const struct setting *setting, const c
         [SETTING_INTEGER] = read_integer, [SETTING_SECONDS] = read_seconds, [SETTING_SIZE] = read_size,
         [SETTING_ADDRESS] = read_address, [SETTING_CPUS] = read_cpus,       [SETTING_LIST] = read_list,
         [SETTING_SUBNET] = read_subnet,   [SETTING_MAC] = read_mac,         [SETTING_VLANS] = read_vlans,
-        [SETTING_KEY] = check_text,
+        [SETTING_KEY] = check_text,       [SETTING_PAIRS] = read_pairs,
     };
 
     return readers[setting->type](&(struct reading){conf, setting, value, (char *)base + setting->offset});

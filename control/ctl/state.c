@@ -1,11 +1,13 @@
-#include "control/ctl/state.h"
-
+/* `tribctl state backup` and `tribctl state restore`, which work on the files themselves. */
+#include "control/ctl/ctl.h"
 #include "control/store/backup.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 
-json_t *state_backup(const json_t *shown, const char *file)
+static json_t *state_backup(const json_t *shown, const char *file)
 {
     const char *directory = json_string_value(json_object_get(json_array_get(shown, 0), "directory"));
     struct store_summary summary;
@@ -18,7 +20,7 @@ json_t *state_backup(const json_t *shown, const char *file)
     return NULL;
 }
 
-json_t *state_restore(const char *file, const char *directory, uint64_t skip)
+static json_t *state_restore(const char *file, const char *directory, uint64_t skip)
 {
     struct store_summary summary;
     struct phrase why;
@@ -29,4 +31,29 @@ json_t *state_restore(const char *file, const char *directory, uint64_t skip)
                          (json_int_t)summary.records, "skipped", json_sprintf("%" PRIu64, skip));
     complain("%s", why.text);
     return NULL;
+}
+
+int ctl_backup(const struct invocation *invocation)
+{
+    json_t *shown = ctl_ask(invocation, &(struct question){.noun = "state", .verb = "show"}, NULL);
+    json_t *rows = shown ? state_backup(shown, argument_text(invocation->arguments, "file")) : NULL;
+
+    json_decref(shown);
+    return ctl_print(invocation, rows);
+}
+
+int ctl_restore(const struct invocation *invocation)
+{
+    const json_t *arguments = invocation->arguments;
+    const char *text = argument_text(arguments, "skip");
+    char *end;
+
+    errno = 0;
+    uint64_t skip = text ? strtoull(text, &end, 10) : 0;
+    if (text && (!isdigit((unsigned char)*text) || *end || errno)) {
+        complain("--skip \"%s\": give a whole number below 2^64", text);
+        return EXIT_USAGE;
+    }
+    return ctl_print(invocation, state_restore(argument_text(arguments, "file"),
+                                               argument_text(arguments, "directory"), skip));
 }

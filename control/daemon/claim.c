@@ -42,8 +42,10 @@ bool claim_is_live(const char *path)
     if (fd < 0)
         return errno != ECONNREFUSED && errno != ENOENT;
     /* A killed tribd accepts connections until the kernel has freed its memory, and then resets them. */
-    json_t *reply = channel_ask(fd, "switch", "show");
+    json_t *request = json_pack("{ss ss}", "noun", "switch", "verb", "show");
+    json_t *reply = channel_ask(fd, request, -1);
     bool reset = !reply && (errno == ECONNRESET || errno == EPIPE);
+    json_decref(request);
     json_decref(reply);
     close(fd);
     if (!reset)

@@ -1,10 +1,9 @@
 #include "control/daemon/loop.h"
 
+#include "control/daemon/answers.h"
 #include "control/daemon/keeping.h"
 #include "control/daemon/notify.h"
-#include "control/daemon/reload.h"
 #include "control/daemon/server.h"
-#include "control/daemon/show.h"
 #include "control/store/store.h"
 
 #include <errno.h>
@@ -95,29 +94,44 @@ static void on_commit(evutil_socket_t fd, short what, void *context)
     keeping_collect(loop->daemon);
 }
 
-bool loop_survey(struct loop *loop, enum survey_kind kind)
+struct event_base *loop_base(const struct loop *loop)
 {
-    struct manager *manager = loop->daemon->manager;
+    return loop->base;
+}
+
+bool loop_serve_until(struct loop *loop, bool (*done)(void *context), void *context)
+{
     struct pollfd work = {.fd = dataplane_fd(loop->daemon->dataplane), .events = POLLIN};
     uint64_t deadline = dataplane_now() + SECOND;
 
-    if (!manager_survey(manager, kind))
-        return false;
-    while (!manager_surveyed(manager) && dataplane_now() < deadline) {
+    while (!done(context) && dataplane_now() < deadline) {
         poll(&work, 1, 1);
         on_work(-1, EV_READ, loop);
     }
+    return done(context);
+}
+
+static bool is_surveyed(void *manager)
+{
     return manager_surveyed(manager);
 }
 
-/* The dataplane and the manager may have earlier deadlines after a reload. */
-static json_t *answer(void *context, const char *noun, const char *verb)
+bool loop_survey(struct loop *loop, enum survey_kind kind)
+{
+    struct manager *manager = loop->daemon->manager;
+
+    return manager_survey(manager, kind) && loop_serve_until(loop, is_surveyed, manager);
+}
+
+static json_t *answer(void *context, const struct query *query)
 {
     struct loop *loop = context;
+    const struct command *command = command_find(query->noun, query->verb);
+    struct request request = {
+        .daemon = loop->daemon, .arguments = query->arguments, .descriptor = query->descriptor};
+    json_t *outcome = command ? answer_command(command, &request) : NULL;
 
-    if (strcmp(noun, "config") != 0 || strcmp(verb, "reload") != 0)
-        return show_answer(loop->daemon, noun, verb);
-    json_t *outcome = reload(loop->daemon);
+    /* The dataplane and the manager may have earlier deadlines after a change. */
     on_work(-1, EV_READ, loop);
     return outcome;
 }
@@ -150,7 +164,7 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
     if (read(fd, &signal, sizeof signal) != sizeof signal)
         return;
     if (signal.ssi_signo == SIGHUP && loop->daemon->conf->path)
-        json_decref(answer(context, "config", "reload"));
+        json_decref(answer(context, &(struct query){.noun = "config", .verb = "reload", .descriptor = -1}));
     else if (role->stops ? role->stops(role->context, &signal) : daemon_stops(&signal))
         event_base_loopbreak(loop->base);
 }

@@ -5,6 +5,7 @@
 
 #include "control/daemon/daemon.h"
 
+struct event_base;
 struct loop;
 
 /* The signals must be blocked in every thread. On NULL see daemon->conf->error. */
@@ -14,7 +15,12 @@ void loop_destroy(struct loop *loop);
 /* Returns true when a signal has stopped it. */
 bool loop_run(struct loop *loop);
 
-/* Serves the switch until the workers have described their spaces. False if they take too long. */
+struct event_base *loop_base(const struct loop *loop);
+
+/* For an answer that needs the workers: serves datagrams and mail until `done`. False after a second. */
+bool loop_serve_until(struct loop *loop, bool (*done)(void *context), void *context);
+
+/* The same, until the workers have described their spaces. */
 bool loop_survey(struct loop *loop, enum survey_kind kind);
 
 #endif

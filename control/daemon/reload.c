@@ -1,6 +1,6 @@
-#include "control/daemon/reload.h"
-
+/* Applies a changed configuration file to a running switch, wholly or not at all. */
 #include "control/config/describe.h"
+#include "control/daemon/answers.h"
 #include "control/daemon/eal.h"
 #include "control/daemon/notify.h"
 #include "proto/failure.h"
@@ -92,8 +92,10 @@ static void adopt(struct daemon *daemon, struct conf *fresh, const json_t *chang
     notify_send("READY=1", daemon_summary(daemon).text);
 }
 
-json_t *reload(struct daemon *daemon)
+json_t *reload_config(const struct request *request)
 {
+    struct daemon *daemon = request->daemon;
+
     if (!daemon->conf->path)
         return json_string("tribd --local has no file to reload");
     notify_send(phrase_of("RELOADING=1\nMONOTONIC_USEC=%" PRIu64, dataplane_now() / MICROSECOND).text, NULL);

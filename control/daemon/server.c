@@ -6,7 +6,9 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum {
     CLIENTS_MAX = 64,
@@ -16,6 +18,10 @@ enum {
 struct client {
     struct server *server;
     struct bufferevent *stream; /* NULL while the slot is free */
+    struct event *reader;       /* a bufferevent would lose a descriptor that comes along */
+    char *line;
+    size_t length;
+    int descriptor;
     uint64_t arrival;
 };
 
@@ -27,10 +33,24 @@ struct server {
     struct client clients[CLIENTS_MAX];
 };
 
+static void stop_reading(struct client *client)
+{
+    if (client->reader)
+        event_free(client->reader);
+    if (client->descriptor >= 0)
+        close(client->descriptor);
+    free(client->line);
+    client->reader = NULL;
+    client->line = NULL;
+    client->descriptor = -1;
+}
+
 static void dismiss(struct client *client)
 {
-    if (client->stream)
+    if (client->stream) {
+        stop_reading(client);
         bufferevent_free(client->stream);
+    }
     *client = (struct client){0};
 }
 
@@ -47,16 +67,22 @@ static void on_trouble(struct bufferevent *stream, short what, void *client)
     dismiss(client);
 }
 
-static json_t *answer(const struct server *server, const char *line, size_t length)
+/* `end` is that of the line, or NULL if it has none. */
+static json_t *answer(const struct client *client, const char *end)
 {
-    json_t *request = line ? json_loadb(line, length, 0, NULL) : NULL;
-    const char *noun = json_string_value(json_object_get(request, "noun"));
-    const char *verb = json_string_value(json_object_get(request, "verb"));
-    const char *error = "a request is one short line of JSON with a noun and a verb";
+    json_t *request = end ? json_loadb(client->line, (size_t)(end - client->line), 0, NULL) : NULL;
+    struct query query = {
+        .noun = json_string_value(json_object_get(request, "noun")),
+        .verb = json_string_value(json_object_get(request, "verb")),
+        .arguments = json_object_get(request, "arguments"),
+        .descriptor = client->descriptor,
+    };
+    const char *error =
+        "a request is one short line of JSON with a noun, a verb and perhaps an object of arguments";
     json_t *result = NULL;
 
-    if (noun && verb) {
-        result = server->handler(server->context, noun, verb);
+    if (query.noun && query.verb && (!query.arguments || json_is_object(query.arguments))) {
+        result = client->server->handler(client->server->context, &query);
         error = "tribd " TRIB_BUILD_VERSION " does not know this request; use the tribctl that came with it";
     }
     json_decref(request);
@@ -70,19 +96,27 @@ static int append(const char *text, size_t length, void *buffer)
     return evbuffer_add(buffer, text, length);
 }
 
-static void on_readable(struct bufferevent *stream, void *context)
+static void on_readable(evutil_socket_t fd, short what, void *context)
 {
     struct client *client = context;
-    struct evbuffer *input = bufferevent_get_input(stream);
+    struct bufferevent *stream = client->stream;
     struct evbuffer *output = bufferevent_get_output(stream);
-    size_t length = 0;
-    char *line = evbuffer_readln(input, &length, EVBUFFER_EOL_LF);
+    char *fresh = client->line + client->length;
+    ssize_t length = what & EV_READ
+                         ? channel_read(fd, fresh, CHANNEL_REQUEST_MAX - client->length, &client->descriptor)
+                         : 0;
 
-    if (!line && evbuffer_get_length(input) < CHANNEL_REQUEST_MAX)
+    if (length <= 0) {
+        if (!length || (errno != EAGAIN && errno != EINTR))
+            dismiss(client);
         return;
-    json_t *reply = answer(client->server, line, length);
-    free(line);
-    bufferevent_disable(stream, EV_READ);
+    }
+    const char *end = memchr(fresh, '\n', (size_t)length);
+    client->length += (size_t)length;
+    if (!end && client->length < CHANNEL_REQUEST_MAX)
+        return;
+    json_t *reply = answer(client, end);
+    stop_reading(client);
     bufferevent_setcb(stream, NULL, on_written, on_trouble, client);
     if (json_dump_callback(reply, append, output, JSON_COMPACT) != 0 || evbuffer_add(output, "\n", 1) != 0)
         dismiss(client);
@@ -127,11 +161,17 @@ static void on_connection(evutil_socket_t listener, short what, void *context)
         return;
     }
     struct client *client = make_room(server);
-    *client = (struct client){.server = server, .stream = stream, .arrival = ++server->arrivals};
-    bufferevent_setcb(stream, on_readable, NULL, on_trouble, client);
-    bufferevent_setwatermark(stream, EV_READ, 0, CHANNEL_REQUEST_MAX);
-    bufferevent_set_timeouts(stream, &idle, &idle);
-    bufferevent_enable(stream, EV_READ);
+    *client = (struct client){
+        .server = server,
+        .stream = stream,
+        .reader = event_new(event_get_base(server->listener), fd, EV_READ | EV_PERSIST, on_readable, client),
+        .line = malloc(CHANNEL_REQUEST_MAX),
+        .descriptor = -1,
+        .arrival = ++server->arrivals,
+    };
+    bufferevent_set_timeouts(stream, NULL, &idle);
+    if (!client->reader || !client->line || event_add(client->reader, &idle) != 0)
+        dismiss(client);
 }
 
 struct server *server_create(struct event_base *base, int fd, server_handler *handler, void *context)

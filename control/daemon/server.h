@@ -5,8 +5,14 @@
 #include <event2/event.h>
 #include <jansson.h>
 
+struct query {
+    const char *noun, *verb;
+    json_t *arguments; /* an object, or NULL */
+    int descriptor;    /* that came with it, or -1. It is closed after the handler */
+};
+
 /* Returns a new array, a string that says why there is none, or NULL for a request that it does not know. */
-typedef json_t *server_handler(void *context, const char *noun, const char *verb);
+typedef json_t *server_handler(void *context, const struct query *query);
 
 struct server;
 

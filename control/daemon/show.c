@@ -1,20 +1,19 @@
-#include "control/daemon/show.h"
-
+/* The state of a running switch as JSON, one function for each of tribctl's nouns. */
 #include "control/config/describe.h"
 #include "control/config/settings.h"
-#include "control/daemon/daemon.h"
+#include "control/daemon/answers.h"
 #include "control/daemon/eal.h"
 #include "control/daemon/loop.h"
 #include "control/daemon/row.h"
-#include "control/daemon/show_bridge.h"
 #include "control/store/store.h"
 #include "proto/reduce.h"
 
 #include <string.h>
 #include <unistd.h>
 
-static json_t *show_switch(const struct daemon *daemon)
+json_t *show_switch(const struct request *request)
 {
+    const struct daemon *daemon = request->daemon;
     const struct conf *conf = daemon->conf;
     json_t *rows = json_array();
     json_t *row = add_row(rows);
@@ -46,13 +45,14 @@ static json_t *show_switch(const struct daemon *daemon)
     return rows;
 }
 
-static json_t *show_config(const struct daemon *daemon)
+json_t *show_config(const struct request *request)
 {
-    return describe_settings(daemon->conf);
+    return describe_settings(request->daemon->conf);
 }
 
-static json_t *show_drop(const struct daemon *daemon)
+json_t *show_drop(const struct request *request)
 {
+    const struct daemon *daemon = request->daemon;
     json_t *rows = json_array();
     struct drop_status drop;
 
@@ -68,24 +68,24 @@ static json_t *show_drop(const struct daemon *daemon)
     return rows;
 }
 
-static json_t *show_group(const struct daemon *daemon)
+json_t *show_group(const struct request *request)
 {
-    return manager_show_groups(daemon->manager);
+    return manager_show_groups(request->daemon->manager);
 }
 
-static json_t *show_tree(const struct daemon *daemon)
+json_t *show_tree(const struct request *request)
 {
-    return manager_show_trees(daemon->manager);
+    return manager_show_trees(request->daemon->manager);
 }
 
-static json_t *show_pool(const struct daemon *daemon)
+json_t *show_pool(const struct request *request)
 {
-    return manager_show_pool(daemon->manager);
+    return manager_show_pool(request->daemon->manager);
 }
 
-static json_t *show_connection(const struct daemon *daemon)
+json_t *show_connection(const struct request *request)
 {
-    return manager_show_connections(daemon->manager);
+    return manager_show_connections(request->daemon->manager);
 }
 
 static json_t *survey(const struct daemon *daemon, enum survey_kind kind)
@@ -95,33 +95,34 @@ static json_t *survey(const struct daemon *daemon, enum survey_kind kind)
     return json_string("its workers did not answer in time; try again");
 }
 
-static json_t *show_space(const struct daemon *daemon)
+json_t *show_space(const struct request *request)
 {
-    return survey(daemon, SURVEY_TOTALS);
+    return survey(request->daemon, SURVEY_TOTALS);
 }
 
-static json_t *show_sequence(const struct daemon *daemon)
+json_t *show_sequence(const struct request *request)
 {
-    return survey(daemon, SURVEY_SEQUENCES);
+    return survey(request->daemon, SURVEY_SEQUENCES);
 }
 
-static json_t *show_topic(const struct daemon *daemon)
+json_t *show_topic(const struct request *request)
 {
-    return survey(daemon, SURVEY_TOPICS);
+    return survey(request->daemon, SURVEY_TOPICS);
 }
 
-static json_t *show_lock(const struct daemon *daemon)
+json_t *show_lock(const struct request *request)
 {
-    return survey(daemon, SURVEY_LOCKS);
+    return survey(request->daemon, SURVEY_LOCKS);
 }
 
-static json_t *show_key(const struct daemon *daemon)
+json_t *show_key(const struct request *request)
 {
-    return survey(daemon, SURVEY_KEYS);
+    return survey(request->daemon, SURVEY_KEYS);
 }
 
-static json_t *show_state(const struct daemon *daemon)
+json_t *show_state(const struct request *request)
 {
+    const struct daemon *daemon = request->daemon;
     json_t *rows = json_array();
 
     if (!daemon->store)
@@ -138,21 +139,4 @@ static json_t *show_state(const struct daemon *daemon)
     put_number(row, "failed_commits", status.failed_commits);
     put_text(row, "last_error", status.last_error ? store_error_text(status.last_error) : NULL);
     return rows;
-}
-
-json_t *show_answer(void *context, const char *noun, const char *verb)
-{
-    static const struct {
-        const char *noun;
-        json_t *(*show)(const struct daemon *daemon);
-    } nouns[] = {
-#define X(name, summary) {#name, show_##name},
-        CHANNEL_NOUNS(X)
-#undef X
-    };
-
-    for (size_t i = 0; i < sizeof nouns / sizeof *nouns; i++)
-        if (strcmp(nouns[i].noun, noun) == 0 && strcmp(verb, "show") == 0)
-            return nouns[i].show(context);
-    return NULL;
 }

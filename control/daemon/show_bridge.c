@@ -1,14 +1,14 @@
-#include "control/daemon/show_bridge.h"
-
+/* The nouns of tribctl that describe the ports and the bridge. */
 #include "control/config/describe.h"
+#include "control/daemon/answers.h"
 #include "control/daemon/row.h"
 
-json_t *show_port(const struct daemon *daemon)
+json_t *show_port(const struct request *request)
 {
     json_t *rows = json_array();
     struct port_status port;
 
-    for (unsigned i = 0; dataplane_port_status(daemon->dataplane, i, &port); i++) {
+    for (unsigned i = 0; dataplane_port_status(request->daemon->dataplane, i, &port); i++) {
         json_t *row = add_row(rows);
 
         put_text(row, "name", port.name);
@@ -41,12 +41,12 @@ static json_t *worker_numbers(unsigned mask)
     return workers;
 }
 
-json_t *show_link(const struct daemon *daemon)
+json_t *show_link(const struct request *request)
 {
     json_t *rows = json_array();
     struct port_status port;
 
-    for (unsigned i = 0; dataplane_port_status(daemon->dataplane, i, &port); i++) {
+    for (unsigned i = 0; dataplane_port_status(request->daemon->dataplane, i, &port); i++) {
         json_t *row = add_row(rows);
 
         put_text(row, "port", port.name);
@@ -63,12 +63,12 @@ json_t *show_link(const struct daemon *daemon)
     return rows;
 }
 
-json_t *show_vlan(const struct daemon *daemon)
+json_t *show_vlan(const struct request *request)
 {
     json_t *rows = json_array();
     struct port_status port;
 
-    for (unsigned i = 0; dataplane_port_status(daemon->dataplane, i, &port); i++) {
+    for (unsigned i = 0; dataplane_port_status(request->daemon->dataplane, i, &port); i++) {
         json_t *row = add_row(rows);
 
         put_text(row, "port", port.name);
@@ -78,12 +78,12 @@ json_t *show_vlan(const struct daemon *daemon)
     return rows;
 }
 
-json_t *show_fdb(const struct daemon *daemon)
+json_t *show_fdb(const struct request *request)
 {
     json_t *rows = json_array();
     struct fdb_status entry;
 
-    for (uint32_t cursor = 0; dataplane_fdb_status(daemon->dataplane, &cursor, &entry);) {
+    for (uint32_t cursor = 0; dataplane_fdb_status(request->daemon->dataplane, &cursor, &entry);) {
         json_t *row = add_row(rows);
         const uint8_t *mac = entry.mac;
 
@@ -98,12 +98,12 @@ json_t *show_fdb(const struct daemon *daemon)
     return rows;
 }
 
-json_t *show_lldp(const struct daemon *daemon)
+json_t *show_lldp(const struct request *request)
 {
     json_t *rows = json_array();
     struct neighbour_status neighbour;
 
-    for (unsigned i = 0; dataplane_neighbour_status(daemon->dataplane, i, &neighbour); i++) {
+    for (unsigned i = 0; dataplane_neighbour_status(request->daemon->dataplane, i, &neighbour); i++) {
         json_t *row = add_row(rows);
 
         put_text(row, "port", neighbour.port);

@@ -21,11 +21,11 @@ static struct claim claim;
 static struct event_base *base;
 static struct server *server;
 
-static json_t *handle(void *context, const char *noun, const char *verb)
+static json_t *handle(void *context, const struct query *query)
 {
     (void)context;
-    if (strcmp(noun, "large") != 0)
-        return strcmp(noun, "echo") == 0 ? json_pack("[s]", verb) : NULL;
+    if (strcmp(query->noun, "large") != 0)
+        return strcmp(query->noun, "echo") == 0 ? json_pack("[s]", query->verb) : NULL;
     json_t *rows = json_array();
     for (int i = 0; i < LARGE_ROWS; i++)
         json_array_append_new(rows, json_integer(i));

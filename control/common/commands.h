@@ -1,0 +1,126 @@
+/* Every command of tribctl. The one table drives its parser and help, tribd's dispatch and the JSON routes
+ * of the HTTP server. Any thread. */
+#ifndef CONTROL_COMMON_COMMANDS_H
+#define CONTROL_COMMON_COMMANDS_H
+
+#include "control/common/text.h"
+
+/* The comments give the JSON type that each becomes among the arguments. */
+enum option_kind {
+    OPTION_FLAG,   /* true */
+    OPTION_TEXT,   /* a string */
+    OPTION_TEXTS,  /* an array of strings: it may be repeated */
+    OPTION_NUMBER, /* an integer from min to max */
+};
+
+struct command_option {
+    const char *name; /* without dashes; also its key among the arguments */
+    enum option_kind kind;
+    const char *value; /* what the help calls it, in capitals */
+    const char *help;
+    int64_t min, max;
+    char letter;  /* its short form, or 0 */
+    bool operand; /* given by position. An optional one, or OPTION_TEXTS, comes last */
+    bool required;
+};
+
+#define FLAG(key, text) .name = (key), .kind = OPTION_FLAG, .help = (text)
+#define VALUE(key, word, text) .name = (key), .kind = OPTION_TEXT, .value = (word), .help = (text)
+#define VALUES(key, word, text) .name = (key), .kind = OPTION_TEXTS, .value = (word), .help = (text)
+#define NUMBER(key, word, low, high, text) \
+    .name = (key), .kind = OPTION_NUMBER, .value = (word), .min = (low), .max = (high), .help = (text)
+#define OPERAND(key, word, text) VALUE(key, word, text), .operand = true, .required = true
+
+enum {
+    COMMAND_OPTIONS = 16
+};
+
+struct command {
+    const char *noun;
+    const char *verb; /* empty if the noun is the whole command */
+    const char *summary;
+    const char *details; /* whole lines for its own help, or NULL */
+    bool record;         /* its one row is printed as a line for each key */
+    bool web;            /* the HTTP server has it too, so it must change nothing and show no secret */
+    struct command_option options[COMMAND_OPTIONS + 1];
+};
+
+/* X(noun, verb, answer, run, the other members of struct command)
+ *
+ * `answer` runs in tribd (control/daemon/answers.h); no_answer if the command is tribctl's alone.
+ * `run` runs in tribctl (control/ctl/ctl.h); ctl_forward asks the switch and prints its rows. */
+/* clang-format off */
+#define COMMANDS(X) \
+    X("switch", "show", show_switch, ctl_forward, .record = true, .web = true, \
+      .summary = "name, version, address, mode, workers and uptime") \
+    X("config", "show", show_config, ctl_forward, \
+      .summary = "every setting in force, and whether a reload can change it") \
+    X("config", "reload", reload_config, ctl_reload, \
+      .summary = "apply all of tribd's changed file or none of it, and list the changes") \
+    X("port", "show", show_port, ctl_forward, .web = true, \
+      .summary = "ports, their counters and how packets are steered") \
+    X("link", "show", show_link, ctl_forward, .web = true, \
+      .summary = "why ports are blocked, their workers, storms and ECN marks") \
+    X("vlan", "show", show_vlan, ctl_forward, .web = true, \
+      .summary = "the VLANs that each port carries") \
+    X("lldp", "show", show_lldp, ctl_forward, .web = true, \
+      .summary = "the neighbour on each port") \
+    X("fdb", "show", show_fdb, ctl_forward, .web = true, \
+      .summary = "the MAC addresses that the bridge has learnt or was given") \
+    X("drop", "show", show_drop, ctl_forward, .web = true, \
+      .summary = "dropped packets, by reason") \
+    X("group", "show", show_group, ctl_forward, .web = true, \
+      .summary = "groups, their progress and the ranks they wait for") \
+    X("tree", "show", show_tree, ctl_forward, .web = true, \
+      .summary = "each group's parent and children at this switch") \
+    X("pool", "show", show_pool, ctl_forward, .web = true, \
+      .summary = "engine memory, by tenant") \
+    X("space", "show", show_space, ctl_forward, .web = true, \
+      .summary = "spaces, their homes and how much is in them") \
+    X("sequence", "show", show_sequence, ctl_forward, \
+      .summary = "sequences and their last numbers (1000 at most)") \
+    X("topic", "show", show_topic, ctl_forward, \
+      .summary = "topics, their history and subscribers (1000 at most)") \
+    X("lock", "show", show_lock, ctl_forward, \
+      .summary = "locks that are held or waited for (1000 at most)") \
+    X("key", "show", show_key, ctl_forward, \
+      .summary = "keys, their sizes and expiry (1000 at most)") \
+    X("state", "show", show_state, ctl_forward, .record = true, .web = true, \
+      .summary = "the state directory, its size and its commits") \
+    X("state", "backup", no_answer, ctl_backup, .record = true, \
+      .summary = "copy the state directory of a running switch", \
+      .options = {{OPERAND("file", "FILE", "the copy, which must not exist yet")}}) \
+    X("state", "restore", no_answer, ctl_restore, .record = true, \
+      .summary = "fill a new state directory from a backup", \
+      .details = "It needs no switch. It moves every sequence and token forward, past what may have\n" \
+                 "been issued since the backup.\n", \
+      .options = {{OPERAND("file", "FILE", "the backup")}, \
+                  {OPERAND("directory", "DIRECTORY", "the new state directory")}, \
+                  {VALUE("skip", "N", "move them N further, if large ranges or advances came after it")}}) \
+    X("connection", "show", show_connection, ctl_forward, .web = true, \
+      .summary = "the clients and switches connected to this one")
+/* clang-format on */
+
+/* In the table's order, and then one with a NULL noun. */
+extern const struct command commands[];
+
+/* NULL if there is none. */
+const struct command *command_find(const char *noun, const char *verb);
+const struct command_option *command_option(const struct command *command, const char *name);
+
+/* "state backup", or "doctor". */
+struct phrase command_name(const struct command *command);
+
+/* Adds what a user wrote for an option to the arguments. `text` is not read for a flag. */
+bool command_take(const struct command_option *option, const char *text, json_t *arguments,
+                  struct phrase *why);
+
+/* Whether each argument is an option of the command and of its kind, and none is missing. */
+bool command_check(const struct command *command, json_t *arguments, struct phrase *why);
+
+/* An argument, or else NULL, false or the fallback. */
+const char *argument_text(const json_t *arguments, const char *name);
+bool argument_flag(const json_t *arguments, const char *name);
+int64_t argument_number(const json_t *arguments, const char *name, int64_t fallback);
+
+#endif
