@@ -29,6 +29,7 @@ enum message_kind {
     MESSAGE_ROLLCALL =
         MESSAGE_OPTIONAL, /* between switches, either way: describe yourself, and pass this on */
     MESSAGE_REPORT,       /* back towards the switch that called */
+    MESSAGE_LAG, /* between switches. Up: who is habitually last below the sender. Down: in the group */
 };
 
 struct group_key {
@@ -130,6 +131,23 @@ struct end {
 };
 #define COMBINE_INTERRUPTED "%s, and a combine cannot be replayed; run it again"
 
+enum link_condition {
+    LINK_GOOD,
+    LINK_LOSSY,
+    LINK_THROTTLED
+};
+
+/* A rank that is habitually last, or a switch whose ranks are late together. */
+struct lag {
+    uint32_t stream;
+    uint16_t rank, rank_count;        /* the lowest, and how many; none if nobody is */
+    uint32_t ip;                      /* the rank's host; 0 for a switch */
+    char switch_name[LIMIT_NAME + 1]; /* that switch, or the rank's leaf */
+    uint32_t late_us;                 /* 0 from a switch that only says who its one child is */
+    uint8_t percent;                  /* of the group's time that goes on waiting for it */
+    uint8_t link;                     /* the enum link_condition of its link upwards */
+};
+
 struct routes {
     struct switch_ids parents;
     struct capacity capacity; /* of the sender and its parents */
@@ -171,6 +189,7 @@ struct message {
         struct verdict verdict; /* WITHDRAW, REJECT */
         struct seal seal;
         struct end end;
+        struct lag lag;
         struct routes routes;
         uint32_t below;
         struct opening opening; /* OPEN, CLOSE */
