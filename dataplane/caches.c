@@ -64,6 +64,8 @@ unsigned caches_take_shortcuts(const struct queue *queue, struct worker *worker,
                                unsigned count)
 {
     unsigned arrival = queue->port->index, taken = 0, pushed = 0, out = 0;
+    uint64_t pair = 0;
+    struct traffic run = {0}; /* of that pair, and not counted yet */
 
     for (; taken < count; taken++) {
         const struct rte_mbuf *frame = frames[taken];
@@ -79,7 +81,17 @@ unsigned caches_take_shortcuts(const struct queue *queue, struct worker *worker,
             pushed = taken;
         }
         out = known->out;
+
+        uint64_t next = matrix_key_of(frame);
+        if (next != pair) {
+            matrix_add(worker->matrix, pair, arrival, run);
+            pair = next;
+            run = (struct traffic){0};
+        }
+        run.packets++;
+        run.bytes += frame->pkt_len;
     }
+    matrix_add(worker->matrix, pair, arrival, run);
     if (pushed < taken)
         queue_push_all(&worker->queues[out], frames + pushed, taken - pushed);
     return taken;

@@ -58,6 +58,8 @@ static bool build(struct dataplane *dataplane, struct dataplane_error *error)
     if (!dataplane->readers || !fdb_create(&dataplane->bridge.fdb, dataplane->readers))
         return error_set(
             error, "too little memory for the forwarding database. Free memory or reserve more hugepages");
+    if (!matrix_renew(dataplane))
+        return error_set(error, "too little memory for the traffic matrix. Free memory");
     if (!open_ports(dataplane, error))
         return false;
     for (unsigned i = 0; i < config->workers; i++) {
@@ -69,6 +71,7 @@ static bool build(struct dataplane *dataplane, struct dataplane_error *error)
                              i);
     }
     service_init(dataplane);
+    dataplane->load.started = dataplane->load.measured = dataplane_now();
     return true;
 }
 
@@ -127,6 +130,7 @@ unsigned dataplane_destroy(struct dataplane *dataplane)
     }
     fdb_destroy(&dataplane->bridge.fdb);
     rte_free(dataplane->readers);
+    free(dataplane->matrices);
     if (dataplane->bell.fd >= 0)
         close(dataplane->bell.fd);
 

@@ -93,6 +93,7 @@ struct dataplane_config {
     unsigned workers;
     int worker_nodes[DATAPLANE_WORKERS]; /* the NUMA node of each worker's CPUs, or NODE_ANY */
     bool adaptive;
+    bool no_matrix; /* of traffic: see telemetry.h */
     unsigned max_connections;
     unsigned ageing_s;
     struct port_config ports[DATAPLANE_PORTS];
@@ -168,6 +169,8 @@ struct dataplane_handlers {
     void (*datagram)(void *context, const struct peer *from, const uint8_t *data, size_t length);
     void (*mail)(void *context, const struct mail *mail);
     void (*log)(void *context, const char *line); /* for events on ports, in later calls too. May be NULL */
+    /* How many datagrams the first handler has dropped so far, so that they get a port. May be NULL. */
+    uint64_t (*drops)(void *context, enum wire_drop reason);
 };
 
 /* Readable (level-triggered) while dataplane_service() has work. */
@@ -183,6 +186,7 @@ uint64_t dataplane_service(struct dataplane *dataplane, const struct dataplane_h
 
 struct port_status {
     const char *name, *kind, *device;
+    unsigned number; /* below DATAPLANE_PORTS, and kept through reloads */
     unsigned mtu, queues;
     bool link_up, uplink, engines;
     const char *state;        /* "forwarding", "blocked", "down" or "absent" */
@@ -204,7 +208,7 @@ struct port_status {
 bool dataplane_port_status(struct dataplane *dataplane, unsigned index, struct port_status *status);
 
 struct drop_status {
-    const char *name, *meaning;
+    const char *name, *meaning, *advice;
     uint64_t count;
     int wire_reason; /* an enum wire_drop, whose manager_drops() the caller adds, or -1 */
 };

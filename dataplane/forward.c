@@ -1,5 +1,6 @@
 /* Sends on the frames that are not for the switch, and its own answers, each tagged as its port wants. */
 #include "dataplane/bridge/local.h"
+#include "dataplane/port/envelope.h"
 #include "dataplane/port/tag.h"
 #include "dataplane/state.h"
 
@@ -36,7 +37,7 @@ static void send_to_all(struct queue *queue, struct worker *worker, struct rte_m
         frame_tag(copy);
         share_out(worker, copy, tagged);
     } else if (tagged) {
-        queue_count_drops(queue, DROP_NO_MBUF, 1);
+        queue_count_drops(queue, DROP_NO_MBUF, 1, frame);
     }
     if (tagged != ports)
         share_out(worker, frame, ports & ~tagged);
@@ -149,8 +150,13 @@ void forward_burst(struct worker *worker, const struct peer *to, const struct ou
 
     if (unlikely(!(usable & port_bit(to->port))))
         queue = find_way(worker, to, unblocked);
-    if (likely(queue && queue->rules.engines))
-        queue_send(queue, to, burst, count);
-    else
-        counter_add(&worker->set.drops[queue ? DROP_NO_ENGINES : DROP_TX_FAILED], count);
+    worker->sent = true;
+    if (unlikely(!queue || !queue->rules.engines)) {
+        queue_count_unsent(queue ? queue : &worker->queues[to->port],
+                           queue ? DROP_NO_ENGINES : DROP_TX_FAILED, count, to, burst);
+        return;
+    }
+    matrix_add(worker->matrix, matrix_key(worker->set.ip, to->ip), MATRIX_OWN,
+               (struct traffic){count, count * ENVELOPE_SIZE + burst_size(burst, count)});
+    queue_send(queue, to, burst, count);
 }

@@ -9,10 +9,31 @@ enum {
     LINK_FRAMES_PER_SECOND = 1000 /* of probes and of LLDP, from one port to the control thread */
 };
 
-static void drop(struct worker *worker, struct rte_mbuf *frame, enum frame_drop reason)
+void input_sample_datagram(struct drop_log *log, const struct rte_mbuf *frame, const uint8_t *datagram,
+                           size_t length)
 {
-    counter_add(&worker->set.drops[reason], 1);
-    rte_pktmbuf_free(frame);
+    const uint8_t *data = frame_data(frame);
+    size_t envelope = ETH_SIZE + ip4_header_size(data + ETH_SIZE) + UDP_SIZE;
+    size_t kept = RTE_MIN(length, (size_t)WIRE_HEADER_SIZE);
+    uint8_t head[ETH_SIZE + IP4_SIZE_MAX + UDP_SIZE + WIRE_HEADER_SIZE];
+
+    memcpy(head, data, envelope);
+    memcpy(head + envelope, datagram, kept);
+    drop_log_sample(log, head, envelope + kept, envelope + length);
+}
+
+void input_host_dropped(void *context, const struct incoming *datagram, enum wire_drop reason, uint64_t count)
+{
+    struct worker *worker = context;
+    const struct intake *intake = &worker->intake;
+    struct drop_log *log = &worker->drops[intake->port][DROP_COUNT + reason];
+
+    if (!drop_log_count(log, count, worker->now))
+        return;
+    for (unsigned i = 0; i < intake->frame_count; i++)
+        if ((uintptr_t)datagram->data - (uintptr_t)frame_data(intake->frames[i]) <=
+            intake->frames[i]->pkt_len)
+            input_sample_datagram(log, intake->frames[i], datagram->data, datagram->length);
 }
 
 static void deliver_datagrams(struct worker *worker)
@@ -58,10 +79,10 @@ static inline void gather(struct worker *worker, struct rte_mbuf *frame, const s
     const struct offload *batch = frame_batch(frame);
     unsigned offset = UDP_SIZE;
 
+    worker->intake.frames[worker->intake.frame_count++] = frame;
     for (; batch && packet->length - offset > batch->segment_size; offset += batch->segment_size)
         add_datagram(worker, packet, shard, offset, batch->segment_size);
     add_datagram(worker, packet, shard, offset, packet->length - offset);
-    worker->intake.frames[worker->intake.frame_count++] = frame;
 }
 
 static enum frame_drop post_notice(struct worker *worker, struct notice notice)
@@ -343,6 +364,30 @@ static unsigned gather_followers(struct intake *intake, struct rte_mbuf **frames
     return i - 1;
 }
 
+/* Takes the first frame, and any that can follow it unchecked. Returns their number. */
+static inline unsigned input_run(struct queue *queue, struct worker *worker, struct rte_mbuf **frames,
+                                 unsigned count, bool blocked)
+{
+    unsigned gathered = worker->intake.frame_count, length = frames[0]->pkt_len, followers = 0;
+    uint64_t pair = matrix_key_of(frames[0]);
+    struct traffic traffic = {0};
+
+    traffic_add(&traffic, frames[0]);
+
+    enum frame_drop verdict = input_frame(queue, worker, frames[0], blocked);
+    if (unlikely(verdict != DROP_NONE)) {
+        if (frames[0]->pkt_len < length) /* so that the sample shows its tag */
+            frame_tag(frames[0]);
+        queue_drop(queue, verdict, frames[0]);
+        return 1;
+    }
+    if (worker->intake.frame_count > gathered && frames[0]->pkt_len == length) /* it had no tag */
+        followers = gather_followers(&worker->intake, frames, count);
+    matrix_add(worker->matrix, pair, worker->intake.port,
+               (struct traffic){traffic.packets + followers, traffic.bytes + (uint64_t)followers * length});
+    return 1 + followers;
+}
+
 void input_frames(struct worker *worker, struct queue *queue, struct rte_mbuf **frames, unsigned count)
 {
     struct traffic traffic = {0};
@@ -357,6 +402,7 @@ void input_frames(struct worker *worker, struct queue *queue, struct rte_mbuf **
     counter_add(&queue->counters.rx_bytes, traffic.bytes);
 
     caches_renew(worker);
+    worker->intake.port = queue->port->index;
 
     bool blocked = atomic_load_explicit(&worker->dataplane->bridge.blocked, memory_order_relaxed) &
                    port_bit(queue->port->index);
@@ -366,21 +412,18 @@ void input_frames(struct worker *worker, struct queue *queue, struct rte_mbuf **
         if (i == count)
             break;
 
-        unsigned gathered = worker->intake.frame_count, length = frames[i]->pkt_len;
-        enum frame_drop verdict = input_frame(queue, worker, frames[i], blocked);
-
-        if (unlikely(verdict != DROP_NONE))
-            drop(worker, frames[i], verdict);
-        else if (worker->intake.frame_count > gathered && frames[i]->pkt_len == length) /* it had no tag */
-            i += gather_followers(&worker->intake, frames + i, count - i);
+        i += input_run(queue, worker, frames + i, count - i, blocked) - 1;
     }
     input_deliver(worker);
 }
 
 void input_handed_over(struct worker *worker, struct rte_mbuf *frame, unsigned port)
 {
-    enum frame_drop verdict = take_ip(&worker->queues[port], worker, frame);
+    if (port != worker->intake.port && worker->intake.datagram_count)
+        input_deliver(worker);
+    worker->intake.port = port;
 
+    enum frame_drop verdict = take_ip(&worker->queues[port], worker, frame);
     if (verdict != DROP_NONE)
-        drop(worker, frame, verdict);
+        queue_drop(&worker->queues[port], verdict, frame);
 }

@@ -11,6 +11,16 @@ enum {
         256 /* items from one ring in one call, so that a flood cannot starve timers and tribctl */
 };
 
+void service_count_drop(struct dataplane *dataplane, unsigned slot, enum frame_drop reason,
+                        const struct rte_mbuf *sample)
+{
+    struct drop_log *log = &dataplane->drop_logs[slot][reason];
+
+    dataplane->drops[reason]++;
+    if (drop_log_count(log, 1, dataplane_now()) && sample)
+        drop_log_sample(log, frame_data(sample), sample->data_len, sample->pkt_len);
+}
+
 static enum frame_drop pass(struct worker *worker, struct parcel parcel)
 {
     if (rte_ring_sp_enqueue_elem(worker->parcels[worker->index], &parcel, sizeof parcel) == 0)
@@ -45,7 +55,7 @@ static void send_burst(struct outlet *outlet, const struct peer *to, const struc
             send_datagram(port ? port->pools : dataplane->bank.sets, worker, to, &burst[i]);
 
         if (verdict != DROP_NONE)
-            dataplane->drops[verdict]++;
+            service_count_drop(dataplane, to->port, verdict, NULL);
     }
     doorbell_ring(&worker->bell);
 }
@@ -58,7 +68,7 @@ void service_transmit(struct dataplane *dataplane, unsigned slot, const uint8_t 
     struct rte_mbuf *frame = frame_new(port->pools, length);
 
     if (!frame) {
-        dataplane->drops[DROP_NO_MBUF]++;
+        service_count_drop(dataplane, slot, DROP_NO_MBUF, NULL);
         return;
     }
     memcpy(frame_data(frame), data, length);
@@ -66,7 +76,7 @@ void service_transmit(struct dataplane *dataplane, unsigned slot, const uint8_t 
     if (tag)
         frame_tag(frame);
     if (pass(worker, (struct parcel){frame, slot, PARCEL_TRANSMIT}) != DROP_NONE)
-        dataplane->drops[DROP_HANDOFF_FULL]++;
+        service_count_drop(dataplane, slot, DROP_HANDOFF_FULL, NULL);
     doorbell_ring(&worker->bell);
 }
 
@@ -127,7 +137,21 @@ int dataplane_fd(const struct dataplane *dataplane)
     return dataplane->bell.fd;
 }
 
-static void open_datagrams(const struct dataplane *dataplane, const struct notice *notice,
+/* Gives its port to whatever the handler has just dropped. */
+static void log_handler_drops(struct dataplane *dataplane, const struct notice *notice,
+                              const struct dataplane_handlers *handlers, const struct incoming *datagram)
+{
+    for (enum wire_drop reason = 0; handlers->drops && reason < WIRE_DROP_COUNT; reason++) {
+        uint64_t count = handlers->drops(handlers->context, reason) - dataplane->handler_drops[reason];
+        struct drop_log *log = &dataplane->drop_logs[notice->port][DROP_COUNT + reason];
+
+        dataplane->handler_drops[reason] += count;
+        if (count && drop_log_count(log, count, dataplane_now()))
+            input_sample_datagram(log, notice->frame, datagram->data, datagram->length);
+    }
+}
+
+static void open_datagrams(struct dataplane *dataplane, const struct notice *notice,
                            const struct dataplane_handlers *handlers)
 {
     const uint8_t *data = frame_data(notice->frame), *payload = data + notice->payload_start;
@@ -144,16 +168,22 @@ static void open_datagrams(const struct dataplane *dataplane, const struct notic
     };
 
     memcpy(from.mac, data + ETH_SOURCE, MAC_SIZE);
-    for (; batch && left > batch->segment_size; left -= batch->segment_size, payload += batch->segment_size)
-        handlers->datagram(handlers->context, &from, payload, batch->segment_size);
-    handlers->datagram(handlers->context, &from, payload, left);
+    do {
+        size_t length = batch ? RTE_MIN(left, (size_t)batch->segment_size) : left;
+
+        handlers->datagram(handlers->context, &from, payload, length);
+        log_handler_drops(dataplane, notice, handlers,
+                          &(struct incoming){.data = payload, .length = (uint16_t)length});
+        payload += length;
+        left -= length;
+    } while (left);
 }
 
 static void open_notice(struct dataplane *dataplane, const struct notice *notice,
                         const struct dataplane_handlers *handlers, uint64_t now)
 {
     if (!dataplane->slots[notice->port].port)
-        dataplane->drops[DROP_FILTERED]++;
+        service_count_drop(dataplane, notice->port, DROP_FILTERED, notice->frame);
     else if (notice->payload_start)
         open_datagrams(dataplane, notice, handlers);
     else if (load_mac(frame_data(notice->frame)) == MAC_PROBE)

@@ -46,8 +46,11 @@ void slot_renew(struct dataplane *dataplane, unsigned slot, const char *name)
     snprintf(self->last_name, sizeof self->last_name, "%s", name);
     if (getrandom(&self->secret, sizeof self->secret, 0) != sizeof self->secret)
         self->secret = dataplane_now();
-    for (unsigned i = 0; i < dataplane->config.workers && dataplane->workers[i]; i++)
+    memset(dataplane->drop_logs[slot], 0, sizeof dataplane->drop_logs[slot]);
+    for (unsigned i = 0; i < dataplane->config.workers && dataplane->workers[i]; i++) {
         memset(&dataplane->workers[i]->queues[slot].counters, 0, sizeof(struct queue_counters));
+        memset(dataplane->workers[i]->drops[slot], 0, sizeof dataplane->workers[i]->drops[slot]);
+    }
 }
 
 static struct port_rules rules_of(const struct port_config *config)
@@ -92,6 +95,7 @@ void slots_publish(struct dataplane *dataplane)
 
     memset(rules, 0, sizeof *rules);
     rules->generation = dataplane->generation;
+    rules->matrices = dataplane->matrices;
     for (unsigned i = 0; i < DATAPLANE_PORTS; i++)
         if (dataplane->slots[i].config)
             add_slot(rules, &dataplane->slots[i], i);

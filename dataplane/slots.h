@@ -11,6 +11,7 @@ struct rules {
     uint64_t generation;
     uint64_t members;            /* the ports that bridge */
     uint64_t carriers[VLAN_IDS]; /* the open ports that carry each VLAN */
+    struct matrix *matrices;     /* by worker, or NULL */
     struct port *ports[DATAPLANE_PORTS];
     struct port_rules of[DATAPLANE_PORTS];
 };

@@ -5,6 +5,7 @@
 
 #include "dataplane/caches.h"
 #include "dataplane/doorbell.h"
+#include "dataplane/matrix.h"
 #include "dataplane/port/bank.h"
 #include "dataplane/slots.h"
 
@@ -53,6 +54,7 @@ struct backlog {
 
 /* Datagrams that wait for host_receive(), and the frames that hold them. */
 struct intake {
+    unsigned port; /* that all of them came by */
     unsigned datagram_count, frame_count;
     struct incoming datagrams[INCOMING_MAX];
     struct rte_mbuf *frames[QUEUE_BURST];
@@ -67,6 +69,10 @@ struct worker {
     const struct rules *rules; /* valid during one turn of its loop */
     uint64_t generation;       /* of the rules that its queues follow */
     unsigned bells_due;        /* a bit for each worker that has been given something, and BELL_CONTROL */
+    struct matrix *matrix;     /* of those rules, or NULL */
+    bool sent;                 /* in this turn */
+    uint64_t busy_since;       /* the start of the last turn if something arrived in it, else 0 */
+    struct counter busy_ns;
 
     struct rte_ring
         *parcels[DATAPLANE_WORKERS]; /* by producer; the worker's own place is the control thread's */
@@ -84,6 +90,7 @@ struct worker {
     struct queue queues[DATAPLANE_PORTS];
     struct caches caches;
     struct doorbell bell;
+    struct drop_log drops[DATAPLANE_PORTS][DROP_REASONS];
 };
 
 enum {
@@ -94,6 +101,13 @@ struct loops {
     uint32_t probes_sent;
     unsigned passed_count;
     uint64_t passed[256]; /* the latest probes of other switches */
+};
+
+/* The workers' busy time, as it was at the start of this second, and their shares of the one before. */
+struct load {
+    uint64_t started, measured;
+    uint64_t busy_ns[DATAPLANE_WORKERS];
+    double shares[DATAPLANE_WORKERS];
 };
 
 struct dataplane {
@@ -113,6 +127,11 @@ struct dataplane {
     _Alignas(RTE_CACHE_LINE_SIZE) struct outlet outlet;
     struct backlog backlogs[DATAPLANE_WORKERS];
     uint64_t drops[DROP_COUNT];
+    uint64_t handler_drops[WIRE_DROP_COUNT]; /* as last seen */
+    struct drop_log drop_logs[DATAPLANE_PORTS][DROP_REASONS];
+    struct matrix *matrices; /* by worker, or NULL */
+    uint64_t matrix_since;
+    struct load load;
     uint64_t next_sweep;
     unsigned launched;
     uint64_t generation;
@@ -147,6 +166,14 @@ static inline bool worker_pass(struct worker *worker, unsigned to, struct parcel
 void input_frames(struct worker *worker, struct queue *queue, struct rte_mbuf **frames, unsigned count);
 void input_handed_over(struct worker *worker, struct rte_mbuf *frame, unsigned port);
 
+/* For struct host_config. */
+void input_host_dropped(void *context, const struct incoming *datagram, enum wire_drop reason,
+                        uint64_t count);
+
+/* Makes a sample of a datagram's header and the envelope of the checked frame that holds it. Any thread. */
+void input_sample_datagram(struct drop_log *log, const struct rte_mbuf *frame, const uint8_t *datagram,
+                           size_t length);
+
 /* Gives the host the datagrams gathered so far. */
 void input_deliver(struct worker *worker);
 
@@ -173,9 +200,16 @@ void idle_wait(struct worker *worker, uint64_t idle_since, uint64_t deadline);
 /* service.c */
 void service_init(struct dataplane *dataplane);
 
+/* Counts a drop of the control thread's own. `sample` may be NULL. */
+void service_count_drop(struct dataplane *dataplane, unsigned slot, enum frame_drop reason,
+                        const struct rte_mbuf *sample);
+
 /* Sends a copy of an untagged frame by an open port, even a blocked one, with a tag unless that is 0. */
 void service_transmit(struct dataplane *dataplane, unsigned slot, const uint8_t *data, unsigned length,
                       unsigned tag);
+
+/* status.c. Call it several times a second. */
+void status_measure_load(struct dataplane *dataplane, uint64_t now);
 
 /* watch.c */
 void watch_sweep(struct dataplane *dataplane, uint64_t now);

@@ -40,6 +40,7 @@ bool dataplane_port_status(struct dataplane *dataplane, unsigned index, struct p
         .name = slot->config->name,
         .kind = port_kind_name(slot->config->kind),
         .device = slot->config->device,
+        .number = number,
         .mtu = slot->config->mtu,
         .link_up = slot->up_since != 0,
         .uplink = bridge_is_uplink(&dataplane->bridge, number),
@@ -62,12 +63,12 @@ bool dataplane_port_status(struct dataplane *dataplane, unsigned index, struct p
     return true;
 }
 
-bool dataplane_drop_status(const struct dataplane *dataplane, unsigned index, struct drop_status *status)
-{
-#define X(identifier, name, meaning) {name, meaning, 0, -1},
-    static const struct drop_status reasons[] = {FRAME_DROPS(X) WIRE_DROPS(X)};
+#define X(identifier, name, meaning, advice) {name, meaning, advice, 0, -1},
+static const struct drop_status reasons[DROP_REASONS] = {FRAME_DROPS(X) WIRE_DROPS(X)};
 #undef X
 
+bool dataplane_drop_status(const struct dataplane *dataplane, unsigned index, struct drop_status *status)
+{
     if (index >= RTE_DIM(reasons))
         return false;
     *status = reasons[index];
@@ -81,6 +82,60 @@ bool dataplane_drop_status(const struct dataplane *dataplane, unsigned index, st
         status->count += index < DROP_COUNT ? counter_get(&worker->set.drops[index])
                                             : host_drops(worker->host, status->wire_reason);
     }
+    return true;
+}
+
+bool dataplane_port_drop_status(const struct dataplane *dataplane, uint32_t *cursor,
+                                struct port_drop_status *status)
+{
+    const struct dataplane_config *config = &dataplane->config;
+
+    while (*cursor < DROP_REASONS * config->port_count) {
+        unsigned reason = *cursor / config->port_count, index = *cursor % config->port_count;
+        unsigned slot = dataplane->slot_of[index];
+        const struct drop_log *logs[1 + DATAPLANE_WORKERS] = {&dataplane->drop_logs[slot][reason]};
+
+        ++*cursor;
+        for (unsigned i = 0; i < config->workers; i++)
+            logs[1 + i] = &dataplane->workers[i]->drops[slot][reason];
+        *status = (struct port_drop_status){.name = reasons[reason].name,
+                                            .meaning = reasons[reason].meaning,
+                                            .advice = reasons[reason].advice,
+                                            .port = config->ports[index].name};
+        drop_log_merge(logs, 1 + config->workers, status);
+        if (status->count)
+            return true;
+    }
+    return false;
+}
+
+void status_measure_load(struct dataplane *dataplane, uint64_t now)
+{
+    struct load *load = &dataplane->load;
+
+    if (now < load->measured + SECOND)
+        return;
+    for (unsigned i = 0; i < dataplane->config.workers; i++) {
+        uint64_t busy_ns = counter_get(&dataplane->workers[i]->busy_ns);
+
+        /* A turn counts when it ends, and may have begun in the second before. */
+        load->shares[i] = RTE_MIN((double)(busy_ns - load->busy_ns[i]) / (double)(now - load->measured), 1.0);
+        load->busy_ns[i] = busy_ns;
+    }
+    load->measured = now;
+}
+
+bool dataplane_lcore_status(const struct dataplane *dataplane, unsigned index, struct lcore_status *status)
+{
+    if (index >= dataplane->config.workers)
+        return false;
+    *status = (struct lcore_status){
+        .worker = index,
+        .lcore = index + 1,
+        .busy_ns = counter_get(&dataplane->workers[index]->busy_ns),
+        .busy_share = dataplane->load.shares[index],
+    };
+    status->total_ns = dataplane_now() - dataplane->load.started;
     return true;
 }
 

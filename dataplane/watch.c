@@ -109,7 +109,7 @@ void watch_hear_lldp(struct dataplane *dataplane, unsigned slot, const struct rt
     enum lldp_outcome outcome = lldp_hear(&self->neighbours, frame_data(frame), frame->pkt_len, now);
 
     if (outcome == LLDP_REFUSED)
-        dataplane->drops[DROP_LLDP]++;
+        service_count_drop(dataplane, slot, DROP_LLDP, frame);
     if (outcome == LLDP_NEW && !self->quick_lldps) {
         self->quick_lldps = LLDP_QUICK;
         self->next_lldp = 0;
@@ -162,5 +162,6 @@ void watch_sweep(struct dataplane *dataplane, uint64_t now)
     }
     fdb_expire(&dataplane->bridge.fdb, life && now > life ? now - life : 0,
                ~dataplane->bridge.links_up | dataplane->bridge.blocked);
+    status_measure_load(dataplane, now);
     dataplane->next_sweep = now + SWEEP_INTERVAL;
 }

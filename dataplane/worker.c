@@ -67,6 +67,7 @@ static void attach_queues(struct worker *worker)
     const struct rules *rules = worker->rules;
 
     worker->generation = rules->generation;
+    worker->matrix = rules->matrices ? &rules->matrices[worker->index] : NULL;
     worker->caches.expiry = 0;
     worker->polled_count = 0;
     for (unsigned i = 0; i < DATAPLANE_PORTS; i++) {
@@ -92,6 +93,7 @@ struct worker *worker_create(struct dataplane *dataplane, unsigned index)
         .max_connections = dataplane->config.max_connections,
         .outlet = &worker->outlet,
         .post = post_mail,
+        .dropped = input_host_dropped,
         .context = worker,
     });
     if (!doorbell_open(&worker->bell) || !worker->host || !create_rings(worker)) {
@@ -100,8 +102,11 @@ struct worker *worker_create(struct dataplane *dataplane, unsigned index)
     }
     worker->set.worker = index;
     worker->set.relay = relay;
-    for (unsigned i = 0; i < DATAPLANE_PORTS; i++)
+    worker->set.ip = dataplane->config.ip;
+    for (unsigned i = 0; i < DATAPLANE_PORTS; i++) {
         worker->queues[i].set = &worker->set;
+        worker->queues[i].drops = worker->drops[i];
+    }
     return worker;
 }
 
@@ -161,12 +166,10 @@ static void send_for_control(struct worker *worker, struct rte_mbuf *message)
 /* The port may have gone, or been replaced, since the frame was passed on. */
 static void transmit_for_other(struct queue *queue, struct rte_mbuf *frame)
 {
-    if (likely(queue->port && frame->pkt_len <= queue->port->mtu + ETH_SIZE_MAX)) {
+    if (likely(queue->port && frame->pkt_len <= queue->port->mtu + ETH_SIZE_MAX))
         queue_push(queue, frame);
-    } else {
-        queue_count_drops(queue, DROP_TX_FAILED, 1);
-        rte_pktmbuf_free(frame);
-    }
+    else
+        queue_drop(queue, DROP_TX_FAILED, frame);
 }
 
 static unsigned read_parcels(struct worker *worker, struct rte_ring *ring)
@@ -239,12 +242,20 @@ static bool work(struct worker *worker, uint64_t *deadline)
     worker->rules = atomic_load_explicit(&worker->dataplane->rules, memory_order_acquire);
     if (unlikely(worker->rules->generation != worker->generation))
         attach_queues(worker);
-    worker->now = dataplane_now();
+
+    uint64_t started = worker->set.now = worker->now = dataplane_now();
+    /* No wait follows a turn with input, so the next turn's clock gives its end for nothing. */
+    if (worker->busy_since)
+        counter_add(&worker->busy_ns, started - worker->busy_since);
+    worker->sent = false;
 
     bool busy = take_input(worker);
     if (busy) /* input can take long enough to distort the round trips that the host measures */
         worker->now = dataplane_now();
     *deadline = give_output(worker);
+    worker->busy_since = busy ? started : 0;
+    if (worker->sent && !busy)
+        counter_add(&worker->busy_ns, dataplane_now() - started);
     return busy;
 }
 

@@ -1,6 +1,7 @@
 #include "dataplane/engine/host_state.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define INSPECT_EVERY (250 * MILLISECOND)
 #define ALIVE_EVERY (100 * MILLISECOND)
@@ -66,17 +67,31 @@ static struct shard_path *path_for(struct host *host, const struct incoming *dat
     return found;
 }
 
+/* The transport and the engines only count their drops, so what they counted shows what a datagram met. */
+static inline void report_drops(struct host *host, const struct incoming *datagram)
+{
+    /* Only this thread writes the counters. */
+    if (memcmp(host->reported, host->drops, sizeof host->reported) == 0)
+        return;
+    for (enum wire_drop reason = 0; reason < WIRE_DROP_COUNT; reason++) {
+        uint64_t count = counter_get(&host->drops[reason]) - host->reported[reason];
+
+        host->reported[reason] += count;
+        if (count && datagram && host->config.dropped)
+            host->config.dropped(host->config.context, datagram, reason, count);
+    }
+}
+
 void host_receive(struct host *host, const struct incoming *datagrams, unsigned count, uint64_t now)
 {
+    report_drops(host, NULL); /* of data that had been put aside */
     for (unsigned i = 0; i < count;) {
-        struct shard_path *found = path_for(host, &datagrams[i]);
+        const struct incoming *first = &datagrams[i];
+        struct shard_path *found = path_for(host, first);
 
-        if (!found) {
-            i++;
-            continue;
-        }
-        i += path_receive(&found->path, &datagrams[i], count - i, now);
-        if (found->path.heard_at >= found->alive_at &&
+        i += found ? path_receive(&found->path, first, count - i, now) : 1;
+        report_drops(host, first);
+        if (found && found->path.heard_at >= found->alive_at &&
             post(host, (struct mail){.kind = MAIL_ALIVE, .a = found->slot, .b = found->path.config.tag}))
             found->alive_at = now + ALIVE_EVERY;
     }

@@ -22,6 +22,8 @@ struct host_config {
     struct outlet *outlet;
     /* Queues mail for manager_mail(). False if the ring is full; the host tries again later. */
     bool (*post)(void *context, const struct mail *mail);
+    /* Told, within host_receive(), of drops and of the datagram that began them. May be NULL. */
+    void (*dropped)(void *context, const struct incoming *datagram, enum wire_drop reason, uint64_t count);
     void *context;
 };
 

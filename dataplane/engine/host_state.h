@@ -15,6 +15,7 @@ struct host {
     struct list woken_tables, timed_tables;
     uint64_t tick_at, inspect_at, tables_at;
     struct counter drops[WIRE_DROP_COUNT];
+    uint64_t reported[WIRE_DROP_COUNT];
     struct shard_path *paths[]; /* by slot, then shard */
 };
 

@@ -134,7 +134,7 @@ static unsigned af_xdp_receive(struct queue *queue, struct rte_mbuf **frames)
         kept += frames[kept] != NULL;
     }
     if (kept < count)
-        queue_count_drops(queue, DROP_NO_MBUF, count - kept);
+        queue_count_drops(queue, DROP_NO_MBUF, count - kept, NULL);
     frames_free(lent, count);
     return kept;
 }

@@ -103,11 +103,11 @@ static void send_run(struct queue *queue, const struct peer *to, const struct ou
     struct run run;
 
     if (IP4_SIZE + UDP_SIZE + outgoing_size(datagrams) > port->mtu) {
-        queue_count_drops(queue, DROP_TOO_BIG, count);
+        queue_count_unsent(queue, DROP_TOO_BIG, count, to, datagrams);
         return;
     }
     if (rte_mempool_get_bulk(pool, (void **)run.frames, count) != 0) {
-        queue_count_drops(queue, DROP_NO_MBUF, count);
+        queue_count_unsent(queue, DROP_NO_MBUF, count, to, datagrams);
         return;
     }
     run.datagrams = datagrams;
@@ -121,7 +121,7 @@ static void send_run(struct queue *queue, const struct peer *to, const struct ou
         tag_run(&run, built, queue_tag_for(queue, to));
     queue_push_all(queue, run.frames, built);
     if (built < count) {
-        queue_count_drops(queue, DROP_NO_MBUF, count - built);
+        queue_count_unsent(queue, DROP_NO_MBUF, count - built, to, &datagrams[built]);
         rte_mempool_put_bulk(pool, (void **)run.frames + built, count - built);
     }
 }

@@ -34,6 +34,7 @@ enum {
     IP4_SOURCE = 12,
     IP4_DESTINATION = 16,
     IP4_SIZE = 20,
+    IP4_SIZE_MAX = 60,
     IP4_PLAIN = 0x45, /* the first byte of a header without options */
     IP4_DONT_FRAGMENT = 0x4000,
     IP4_FRAGMENT_MASK = 0x3FFF,

@@ -287,12 +287,12 @@ static void linux_send(struct queue *queue, const struct peer *to, const struct 
         unsigned sent = send_whole(&delivery, burst, count, pack->bytes);
 
         if (sent || errno != EINVAL) {
-            queue_count_burst(queue, burst, count, sent);
+            queue_count_burst(queue, to, burst, count, sent);
             return;
         }
         port->takes_udp_batches = false; /* a kernel before 6.2 */
     }
-    queue_count_burst(queue, burst, count, send_singly(&delivery, burst, count, pack->bytes));
+    queue_count_burst(queue, to, burst, count, send_singly(&delivery, burst, count, pack->bytes));
 }
 
 const struct port_driver DRIVER_LINUX = {

@@ -208,12 +208,10 @@ static unsigned memif_receive(struct queue *queue, struct rte_mbuf **frames)
     unsigned count = is_connected(queue) ? ethdev_receive(queue, frames) : 0, kept = 0;
 
     for (unsigned i = 0; i < count; i++) {
-        if (likely(frames[i]->nb_segs == 1)) {
+        if (likely(frames[i]->nb_segs == 1))
             frames[kept++] = frames[i];
-        } else {
-            queue_count_drops(queue, DROP_OVERSIZE, 1);
-            rte_pktmbuf_free(frames[i]);
-        }
+        else
+            queue_drop(queue, DROP_OVERSIZE, frames[i]);
     }
     return kept;
 }

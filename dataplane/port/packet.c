@@ -88,9 +88,10 @@ static void restore_tag(struct rte_mbuf *frame, struct virtio_net_hdr *header,
     header->csum_start += VLAN_SIZE;
 }
 
+/* For a frame that could not be read, and so gives no sample. */
 static enum packet_outcome drop(struct queue *queue, struct rte_mbuf *frame, enum frame_drop reason)
 {
-    queue_count_drops(queue, reason, 1);
+    queue_count_drops(queue, reason, 1, NULL);
     rte_pktmbuf_free(frame);
     return PACKET_DROPPED;
 }
@@ -100,7 +101,10 @@ static enum packet_outcome annotate(struct queue *queue, struct rte_mbuf *frame,
 {
     if (notes->tp_status & TP_STATUS_VLAN_VALID)
         restore_tag(frame, header, notes);
-    return offload_from_kernel(frame, header) ? PACKET_TAKEN : drop(queue, frame, DROP_OFFLOAD);
+    if (offload_from_kernel(frame, header))
+        return PACKET_TAKEN;
+    queue_drop(queue, DROP_OFFLOAD, frame);
+    return PACKET_DROPPED;
 }
 
 enum packet_outcome packet_read(struct queue *queue, int fd, struct rte_mbuf **frame)

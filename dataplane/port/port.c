@@ -105,24 +105,52 @@ void queue_attach(struct queue *queue, struct port *port, const struct port_rule
         queue->index = 0;
 }
 
+void queue_count_drops(struct queue *queue, enum frame_drop reason, uint64_t count,
+                       const struct rte_mbuf *sample)
+{
+    counter_add(&queue->set->drops[reason], count);
+    if (drop_log_count(&queue->drops[reason], count, queue->set->now) && sample)
+        drop_log_sample(&queue->drops[reason], frame_data(sample), sample->data_len, sample->pkt_len);
+}
+
+void queue_drop(struct queue *queue, enum frame_drop reason, struct rte_mbuf *frame)
+{
+    queue_count_drops(queue, reason, offload_packets(frame), frame);
+    rte_pktmbuf_free(frame);
+}
+
+void queue_count_unsent(struct queue *queue, enum frame_drop reason, unsigned count, const struct peer *to,
+                        const struct outgoing *first)
+{
+    uint8_t head[ENVELOPE_SIZE + WIRE_HEADER_SIZE];
+
+    counter_add(&queue->set->drops[reason], count);
+    if (!drop_log_count(&queue->drops[reason], count, queue->set->now))
+        return;
+    envelope_write(head, queue->set->ip, to, outgoing_size(first));
+    memcpy(head + ENVELOPE_SIZE, first->header, WIRE_HEADER_SIZE);
+    drop_log_sample(&queue->drops[reason], head, sizeof head, sizeof head + first->length);
+}
+
 static void count_transmit(struct queue *queue, struct traffic sent, uint64_t dropped)
 {
     counter_add(&queue->counters.tx_packets, sent.packets);
     counter_add(&queue->counters.tx_bytes, sent.bytes);
     queue->unmeasured_bytes += sent.bytes;
     queue->overflowed = dropped;
-    if (dropped) {
+    if (dropped)
         counter_add(&queue->counters.tx_dropped, dropped);
-        queue_count_drops(queue, DROP_TX_FAILED, (unsigned)dropped);
-    }
 }
 
-void queue_count_burst(struct queue *queue, const struct outgoing *burst, unsigned count, unsigned sent)
+void queue_count_burst(struct queue *queue, const struct peer *to, const struct outgoing *burst,
+                       unsigned count, unsigned sent)
 {
     struct traffic traffic = {.packets = sent,
                               .bytes = sent ? sent * ENVELOPE_SIZE + burst_size(burst, sent) : 0};
 
     count_transmit(queue, traffic, count - sent);
+    if (sent < count)
+        queue_count_unsent(queue, DROP_TX_FAILED, count - sent, to, &burst[sent]);
 }
 
 static struct traffic traffic_of(struct rte_mbuf **frames, unsigned count)
@@ -144,6 +172,8 @@ static unsigned transmit(struct queue *queue, unsigned count)
     struct traffic left = traffic_of(queue->frames + sent, count - sent);
 
     count_transmit(queue, (struct traffic){all.packets - left.packets, all.bytes - left.bytes}, left.packets);
+    if (sent < count)
+        queue_count_drops(queue, DROP_TX_FAILED, left.packets, queue->frames[sent]);
     return sent;
 }
 
@@ -157,7 +187,9 @@ void queue_flush(struct queue *queue)
         taken = transmit(queue, count);
     } else {
         taken = queue->set->relay(queue->set, queue->port, queue->frames, count);
-        queue_count_drops(queue, DROP_HANDOFF_FULL, count - taken);
+        if (taken < count)
+            queue_count_drops(queue, DROP_HANDOFF_FULL,
+                              traffic_of(queue->frames + taken, count - taken).packets, queue->frames[taken]);
     }
     rte_pktmbuf_free_bulk(queue->frames + taken, count - taken);
     queue->waiting = 0;
@@ -188,7 +220,7 @@ static void push_finished(struct queue *queue, struct rte_mbuf *frame)
         struct rte_mbuf *packet = offload_cut(queue->port->pools, frame, i);
 
         if (!packet) {
-            queue_count_drops(queue, DROP_NO_MBUF, count - i);
+            queue_count_drops(queue, DROP_NO_MBUF, count - i, frame);
             return;
         }
         queue_push(queue, packet);
@@ -198,8 +230,7 @@ static void push_finished(struct queue *queue, struct rte_mbuf *frame)
 void queue_forward(struct queue *queue, struct rte_mbuf *frame)
 {
     if (!fits(queue->port, frame)) {
-        queue_count_drops(queue, DROP_TOO_BIG, 1);
-        rte_pktmbuf_free(frame);
+        queue_drop(queue, DROP_TOO_BIG, frame);
     } else if (takes_as_it_is(queue->port, frame)) {
         queue_push(queue, frame);
     } else {

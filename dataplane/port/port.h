@@ -4,7 +4,7 @@
 #define DATAPLANE_PORT_PORT_H
 
 #include "dataplane/bridge/meter.h"
-#include "dataplane/drop.h"
+#include "dataplane/drop_log.h"
 #include "dataplane/port/frame.h"
 #include "dataplane/port/interface.h"
 #include "dataplane/port/share.h"
@@ -64,6 +64,8 @@ struct port_rules {
 /* What all the queues of one worker have in common. */
 struct queue_set {
     unsigned worker;
+    uint32_t ip; /* the switch's */
+    uint64_t now;
     struct counter drops[DROP_COUNT];
     uint64_t unflushed; /* a bit for each port */
     struct share share;
@@ -86,6 +88,7 @@ struct queue {
     size_t backlog_bytes, unmeasured_bytes; /* in the port when it was last asked, and sent since */
     bool overflowed;                        /* the last transmit left frames over */
     struct queue_counters counters;
+    struct drop_log *drops; /* by reason */
     struct rte_mbuf *frames[QUEUE_BURST];
 };
 
@@ -193,12 +196,19 @@ static inline void queue_push(struct queue *queue, struct rte_mbuf *frame)
     queue_push_all(queue, &frame, 1);
 }
 
-static inline void queue_count_drops(struct queue *queue, enum frame_drop reason, unsigned count)
-{
-    counter_add(&queue->set->drops[reason], count);
-}
+/* `sample` is one of the frames, or NULL. */
+void queue_count_drops(struct queue *queue, enum frame_drop reason, uint64_t count,
+                       const struct rte_mbuf *sample);
+
+/* Counts a frame as the packets that it holds, and frees it. */
+void queue_drop(struct queue *queue, enum frame_drop reason, struct rte_mbuf *frame);
+
+/* Counts datagrams that never became frames. `first` is the first of them. */
+void queue_count_unsent(struct queue *queue, enum frame_drop reason, unsigned count, const struct peer *to,
+                        const struct outgoing *first);
 
 /* For drivers that send without mbufs: of a burst, the first `sent` datagrams left. */
-void queue_count_burst(struct queue *queue, const struct outgoing *burst, unsigned count, unsigned sent);
+void queue_count_burst(struct queue *queue, const struct peer *to, const struct outgoing *burst,
+                       unsigned count, unsigned sent);
 
 #endif

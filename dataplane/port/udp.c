@@ -308,7 +308,7 @@ static void udp_send(struct queue *queue, const struct peer *to, const struct ou
         if (!batch || (!sent && (errno == EIO || errno == EINVAL)))
             sent = send_singly(self->sockets[socket_index], &address, burst, count, pack->bytes);
     }
-    queue_count_burst(queue, burst, count, sent);
+    queue_count_burst(queue, to, burst, count, sent);
 }
 
 const struct port_driver DRIVER_UDP = {
