@@ -13,9 +13,9 @@ enum {
     GCM_TAG_SIZE = 16,
 };
 
-/* An expanded key, with room to align it. It must not be moved. */
+/* An expanded key, with room to align it, in version 2 of the library too. It must not be moved. */
 struct gcm_key {
-    uint8_t room[1280];
+    uint8_t room[1344];
 };
 
 struct gcm_text {
