@@ -17,11 +17,7 @@ _trib_value() {
 
 # The words that may follow the noun $1 of tribctl.
 _trib_noun_verbs() {
-    local help
-    help=$(cat)
-    _trib_entries <<<"$help" | grep -qxF -- "$1" || return
-    echo show
-    sed -nE "s/^(Usage:)? +tribctl.* $1 ([a-z]+).*/\\2/p" <<<"$help"
+    [[ $1 =~ ^[a-z]+$ ]] && sed -nE "s/^  $1 ([a-z]+) .*/\\1/p"
 }
 
 _trib_complete() {
@@ -36,6 +32,8 @@ _trib_complete() {
             if [[ ${#operands[@]} == 1 && ${program##*/} == trib?(-lab) ]]; then
                 _trib_entries <<<"$help" | grep -qxF -- "${operands[0]}" || return 0
                 help=$("$program" "${operands[0]}" --help 2>/dev/null)
+            elif [[ ${#operands[@]} == 1 && ${program##*/} == tribctl ]]; then
+                help+=$'\n'$("$program" "${operands[0]}" --help 2>/dev/null)
             fi
         fi
     done

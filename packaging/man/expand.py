@@ -19,7 +19,7 @@ def main(template: str, program: str, version: str) -> None:
     usage = help_of(program)
     page = Path(template).read_text().replace("@VERSION@", version).replace("@HELP@", verbatim(usage))
     if "@VERBS@" in page:
-        verbs = re.findall(r"^  ([a-z][a-z-]*) +\S", usage, re.M)
+        verbs = dict.fromkeys(re.findall(r"^  ([a-z][a-z-]*) +\S", usage, re.M))
         page = page.replace("@VERBS@", "\n".join(f".SS {v}\n{verbatim(help_of(program, v))}" for v in verbs))
     sys.stdout.write(page)
 
