@@ -84,6 +84,7 @@ static inline void report_drops(struct host *host, const struct incoming *datagr
 
 void host_receive(struct host *host, const struct incoming *datagrams, unsigned count, uint64_t now)
 {
+    host->now = now;
     report_drops(host, NULL); /* of data that had been put aside */
     for (unsigned i = 0; i < count;) {
         const struct incoming *first = &datagrams[i];
@@ -154,6 +155,8 @@ static bool give_back_paths(struct host *host)
 
 uint64_t host_flush(struct host *host, uint64_t now)
 {
+    host->now = now;
+
     uint64_t deadline = min_u64(instances_flush(host, now), tables_flush(host, now));
 
     deadline = min_u64(deadline, agenda_flush(&host->agenda, now));

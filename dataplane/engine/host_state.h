@@ -13,6 +13,7 @@ struct host {
     struct list watched;  /* instances that hold or want more than the minimum */
     struct list outbox;   /* instances with something to tell the control thread */
     struct list woken_tables, timed_tables;
+    uint64_t now; /* of the call that is running */
     uint64_t tick_at, inspect_at, tables_at;
     struct counter drops[WIRE_DROP_COUNT];
     uint64_t reported[WIRE_DROP_COUNT];
