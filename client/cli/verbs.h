@@ -22,6 +22,9 @@ void verb_atomic_help(void);
 
 int exit_status_for(trib_status status);
 
+/* Loads a program's operator. Returns NULL, or why not. */
+const char *load_op(const char *source, trib_op *op);
+
 /* Connects, joins, calls `work`, and leaves. */
 int in_group(const struct options *options, int (*work)(trib_group *group, void *context), void *context);
 

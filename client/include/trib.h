@@ -71,7 +71,9 @@ typedef enum trib_op {
     TRIB_BAND = 10,
     TRIB_BOR = 11,
     TRIB_BXOR = 12,
-    TRIB_AVG = 13 /* floats only */
+    TRIB_AVG = 13,              /* floats only */
+    TRIB_OP_FIRST_LOADED = 128, /* trib_op_load() gives numbers from here */
+    TRIB_OP_LAST_LOADED = 255
 } trib_op;
 
 typedef struct trib_client trib_client;
@@ -91,6 +93,25 @@ TRIB_API size_t trib_type_size(trib_type type);
 
 /* The bytes of one element of a reduction in memory; 0 if the operator does not take the type. */
 TRIB_API size_t trib_element_size(trib_type type, trib_op op);
+
+/* Loads a program's operator into this process, for good, and gives its number. `source` is "NAME" for the
+ * operator NAME of the program NAME, or else "PROGRAM:NAME". A PROGRAM with a slash is a path; any other is
+ * PROGRAM.so in a folder of TRIB_PROGRAM_PATH, or among the installed programs. Nothing else loads code. */
+TRIB_API trib_status trib_op_load(const char *source, trib_op *op);
+
+/* A reduction takes `input_type` as its type, and counts elements. It works in place only if inputs and
+ * outputs have one size. The library owns this struct, which may grow at its end. */
+struct trib_operator;
+typedef struct trib_op_info {
+    const char *name;
+    uint32_t version;
+    trib_type input_type, output_type; /* an element is a row of these; TRIB_U8 if the program names none */
+    size_t input_size, partial_size, output_size;
+    const struct trib_operator *code; /* see trib/program.h */
+} trib_op_info;
+
+/* NULL unless trib_op_load() gave `op`. */
+TRIB_API const trib_op_info *trib_op_describe(trib_op op);
 
 /* Structs grow at the end, and `struct_size` says which version the caller has. Start each from its _INIT
  * value. A field left like that comes from the environment, then from the client configuration file. */
@@ -134,10 +155,14 @@ typedef struct trib_group_options {
     int rank;                 /* TRIB_RANK, else the launcher's */
     int size;                 /* TRIB_SIZE, else the launcher's */
     uint32_t join_timeout_ms; /* TRIB_JOIN_TIMEOUT in seconds, else 120 s */
+    /* The loaded operators that its reductions may use: 8 at most, the same on all ranks in any order. Every
+     * switch of the group's tree must have them. A combine ignores this, and goes by its fields. */
+    const trib_op *operators;
+    size_t operator_count;
 } trib_group_options;
-#define TRIB_GROUP_OPTIONS_INIT                           \
-    {                                                     \
-        sizeof(trib_group_options), NULL, NULL, -1, -1, 0 \
+#define TRIB_GROUP_OPTIONS_INIT                                    \
+    {                                                              \
+        sizeof(trib_group_options), NULL, NULL, -1, -1, 0, NULL, 0 \
     }
 
 /* Returns when every rank has joined. `options` may be NULL. */
@@ -293,7 +318,9 @@ TRIB_API trib_status trib_group_get_info(trib_group *group, trib_group_info *inf
 
 typedef struct trib_combine trib_combine;
 
-/* One value of a record: an int64_t, or for the _F64 ones a double. */
+/* One value of a record: an int64_t, or for the _F64 ones a double. A loaded trib_op is a field too, and
+ * takes as many values in a row as hold its input when sent and its output when received. A `partial`
+ * receiver gets its partial instead. */
 typedef enum trib_field {
     TRIB_FIELD_SUM = 1,
     TRIB_FIELD_COUNT = 2, /* how many records: the value that is sent is ignored */
@@ -304,7 +331,8 @@ typedef enum trib_field {
     TRIB_FIELD_XOR = 7,
     TRIB_FIELD_SUM_F64 = 8, /* its rounding depends on the order of arrival */
     TRIB_FIELD_MIN_F64 = 9,
-    TRIB_FIELD_MAX_F64 = 10
+    TRIB_FIELD_MAX_F64 = 10,
+    TRIB_FIELD_LAST_LOADED = TRIB_OP_LAST_LOADED
 } trib_field;
 
 typedef union trib_value {

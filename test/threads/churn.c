@@ -161,8 +161,8 @@ static void run_round(trib_client *const *clients, trib_space *const *spaces, un
 
         worker->client = clients[i % CLIENTS];
         worker->space = spaces[i % CLIENTS];
-        worker->group =
-            (trib_group_options){sizeof worker->group, "world", jobs[i / RANKS], i % RANKS, RANKS, 0};
+        worker->group = (trib_group_options){
+            sizeof worker->group, "world", jobs[i / RANKS], i % RANKS, RANKS, 0, NULL, 0};
         snprintf(worker->name, sizeof worker->name, "round%lu-thread%d", round, i);
         REQUIRE(pthread_create(&worker->thread, NULL, work, worker) == 0);
     }

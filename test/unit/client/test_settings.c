@@ -250,7 +250,7 @@ END_TEST
 
 START_TEST(group_options_beat_a_launcher)
 {
-    trib_group_options options = {sizeof(options), LONG_TEXT "abc", "", 4095, 4096, 600};
+    trib_group_options options = {sizeof(options), LONG_TEXT "abc", "", 4095, 4096, 600, NULL, 0};
     struct group_settings settings;
 
     environment(OPEN_MPI "TRIB_JOB=j");
