@@ -4,6 +4,7 @@
 #include "client/cli/pattern.h"
 #include "client/lib/shape.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -295,4 +296,41 @@ bool measure(const struct measure_peer *peer, const struct measure_plan *plan, s
     free(lists);
     free(run.times_ns);
     return finished;
+}
+
+bool measure_fit(const struct measure_result *results, size_t count, struct measure_fit *fit)
+{
+    const struct measure_result *end = results + count;
+    double weights = 0, mean_bytes = 0, mean_us = 0, spread = 0, together = 0;
+    bool differ = false;
+
+    for (const struct measure_result *one = results; one < end; one++) {
+        if (one->p50_us <= 0 || one->wrong)
+            return false;
+        differ |= one->bytes != results->bytes;
+        weights += 1 / (one->p50_us * one->p50_us);
+        mean_bytes += (double)one->bytes / (one->p50_us * one->p50_us);
+        mean_us += 1 / one->p50_us;
+    }
+    if (!differ)
+        return false;
+    mean_bytes /= weights;
+    mean_us /= weights;
+    for (const struct measure_result *one = results; one < end; one++) {
+        double offset = ((double)one->bytes - mean_bytes) / one->p50_us;
+
+        spread += offset * offset / weights;
+        together += offset * (1 - mean_us / one->p50_us) / weights;
+    }
+
+    double us_per_byte = fmax(together / spread, 0), latency_us = mean_us - us_per_byte * mean_bytes;
+    if (latency_us < 0) { /* the best line through the origin */
+        latency_us = 0;
+        us_per_byte = (together + mean_bytes * mean_us) / (spread + mean_bytes * mean_bytes);
+    }
+    *fit = (struct measure_fit){latency_us, us_per_byte * 1000, 0};
+    for (const struct measure_result *one = results; one < end; one++)
+        fit->error =
+            fmax(fit->error, fabs((latency_us + us_per_byte * (double)one->bytes) / one->p50_us - 1));
+    return true;
 }

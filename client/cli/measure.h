@@ -68,4 +68,14 @@ struct measure_result {
 bool measure(const struct measure_peer *peer, const struct measure_plan *plan, size_t bytes,
              struct measure_result *result);
 
+/* time = latency + bytes * cost */
+struct measure_fit {
+    double latency_us, ns_per_byte;
+    double error; /* the largest, as a share of the measured time */
+};
+
+/* Fits the median times by least squares of the relative errors, so that small sizes count as much as large
+ * ones. Neither term is negative. False without two different sizes. */
+bool measure_fit(const struct measure_result *results, size_t count, struct measure_fit *fit);
+
 #endif

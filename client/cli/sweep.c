@@ -3,6 +3,8 @@
 #include "client/cli/message.h"
 #include "client/cli/options.h"
 
+#include <math.h>
+
 static bool is_barrier(const struct measure_plan *plan)
 {
     return plan->collective == COLLECTIVE_BARRIER;
@@ -38,18 +40,34 @@ static void print_row(const struct measure_plan *plan, const struct measure_resu
     fflush(stdout);
 }
 
-/* A barrier has no result, so it never counts as checked. */
+static void print_fit(const struct measure_result *results, size_t count)
+{
+    struct measure_fit fit;
+
+    if (measure_fit(results, count, &fit))
+        printf("fit: %.1f us latency + %.4g ns per byte, within %.0f%% of every p50\n", fit.latency_us,
+               fit.ns_per_byte, ceil(fit.error * 100));
+}
+
+/* A barrier has no result, so it never counts as checked. Every row has the fit of the whole sweep. */
 static void print_json(const struct measure_plan *plan, int ranks, const struct measure_result *results,
                        size_t count)
 {
+    char fitted[160] = "\"fit_latency_us\": null, \"fit_ns_per_byte\": null, \"fit_error\": null";
+    struct measure_fit fit;
+
+    if (measure_fit(results, count, &fit))
+        snprintf(fitted, sizeof fitted,
+                 "\"fit_latency_us\": %.3f, \"fit_ns_per_byte\": %.6g, \"fit_error\": %.3f", fit.latency_us,
+                 fit.ns_per_byte, fit.error);
     putchar('[');
     for (const struct measure_result *result = results; result < results + count; result++) {
         printf("%s\n  {\"collective\": \"%s\", \"bytes\": %zu, \"ranks\": %d, \"iterations\": %zu, "
                "\"p50_us\": %.3f, "
-               "\"p99_us\": %.3f, \"mean_us\": %.3f, \"gbps\": %.6g, \"checked\": %s}",
+               "\"p99_us\": %.3f, \"mean_us\": %.3f, \"gbps\": %.6g, \"checked\": %s, %s}",
                result == results ? "" : ",", measure_name(plan->collective), result->bytes, ranks,
                result->iterations, result->p50_us, result->p99_us, result->mean_us, gbps(result),
-               is_barrier(plan) || result->wrong ? "false" : "true");
+               is_barrier(plan) || result->wrong ? "false" : "true", fitted);
     }
     puts("\n]");
 }
@@ -75,6 +93,8 @@ int sweep_run(const struct measure_peer *peer, const struct measure_plan *plan)
         if (results[done].wrong)
             status = message(EXIT_FAILED, "the results of %zu bytes were wrong", results[done].bytes);
     }
+    if (table && status == EXIT_DONE)
+        print_fit(results, done);
     if (peer->rank == 0 && plan->json)
         print_json(plan, peer->size, results, done);
     return status;

@@ -182,6 +182,8 @@ def test_perf_json(switch, options):
         )
         assert row["gbps"] == pytest.approx(row["bytes"] * 8 / row["p50_us"] / 1000, rel=0.01)
         assert row["p50_us"] <= row["p99_us"]
+        fitted_us = row["fit_latency_us"] + row["bytes"] * row["fit_ns_per_byte"] / 1000
+        assert fitted_us == pytest.approx(row["p50_us"], rel=row["fit_error"] + 0.01)
 
 
 def test_perf_checks_every_collective(switch):
@@ -198,6 +200,7 @@ def test_perf_checks_every_collective(switch):
 def test_perf_table(switch):
     table = run("trib perf allreduce --size 1 --min 16 --max 100 --iterations 2", env=switch).stdout
     assert re.findall(r"^ +(\d+) .* checked$", table, re.M) == ["16", "32", "64", "100"]
+    assert re.search(r"^fit: [\d.]+ us latency \+ \S+ ns per byte, within \d+% of every p50$", table, re.M)
     assert "barrier, 1 rank" in run("trib perf barrier --size 1 --iterations 2", env=switch).stdout
 
 
@@ -213,7 +216,7 @@ def test_mpi_peer_prints_the_same_json(switch):
     ours = json.loads(run(f"{MPIRUN} -n 2 trib perf {options}", env=switch).stdout)
     leaks_allowed = {"ASAN_OPTIONS": "detect_leaks=0"}  # Open MPI's own
     peers = json.loads(run(f"{MPIRUN} -n 2 {BUILD}/test/bench/mpi-perf {options}", env=leaks_allowed).stdout)
-    timed = dict.fromkeys(["p50_us", "p99_us", "mean_us", "gbps"])
+    timed = dict.fromkeys(["p50_us", "p99_us", "mean_us", "gbps", "fit_latency_us", "fit_ns_per_byte", "fit_error"])
     assert [row | timed for row in ours] == [row | timed for row in peers]
     assert [list(row) for row in ours] == [list(row) for row in peers]
 

@@ -150,6 +150,40 @@ START_TEST(times_are_the_slowest_ranks_or_the_average)
 }
 END_TEST
 
+static struct measure_fit fit_of(double first_us, double second_us, double third_us)
+{
+    struct measure_result results[] = {{.bytes = 1000, .p50_us = first_us},
+                                       {.bytes = 2000, .p50_us = second_us},
+                                       {.bytes = 16000000, .p50_us = third_us}};
+    struct measure_fit fit;
+
+    ck_assert(measure_fit(results, 3, &fit));
+    return fit;
+}
+
+START_TEST(the_fit_finds_latency_and_cost)
+{
+    struct measure_result same[] = {{.bytes = 8, .p50_us = 1}, {.bytes = 8, .p50_us = 2}};
+    struct measure_fit fit = fit_of(22, 24, 32020);
+
+    ck_assert_double_eq_tol(fit.latency_us, 20, 1e-6);
+    ck_assert_double_eq_tol(fit.ns_per_byte, 2, 1e-6);
+    ck_assert_double_eq_tol(fit.error, 0, 1e-6);
+
+    fit = fit_of(30, 20, 10);
+    ck_assert_double_eq(fit.ns_per_byte, 0);
+    ck_assert_double_eq_tol(fit.latency_us, (1 / 30. + 1 / 20. + 1 / 10.) / (1 / 900. + 1 / 400. + 1 / 100.),
+                            1e-6);
+
+    fit = fit_of(1, 4, 64000); /* bytes over time are 1000, 500 and 250 */
+    ck_assert_double_eq(fit.latency_us, 0);
+    ck_assert_double_eq_tol(fit.ns_per_byte, 1000 * 1750. / (1000 * 1000 + 500 * 500 + 250 * 250), 1e-6);
+
+    ck_assert(!measure_fit(same, 2, &fit));
+    ck_assert(!measure_fit(same, 0, &fit));
+}
+END_TEST
+
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("measure");
@@ -159,6 +193,7 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, pattern_expects_what_folding_gives, 1, TRIB_F32_AS_BF16 + 1);
     tcase_add_loop_test(tests, one_wrong_call_is_caught, 0, 2 * FAULT_COUNT);
     tcase_add_loop_test(tests, times_are_the_slowest_ranks_or_the_average, 0, 2);
+    tcase_add_test(tests, the_fit_finds_latency_and_cost);
     suite_add_tcase(suite, tests);
     return suite;
 }
