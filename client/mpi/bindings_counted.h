@@ -141,9 +141,9 @@ EXPORT int NAME(MPI_Alltoall)(const void *sendbuf, COUNT sendcount, MPI_Datatype
                         .receive = BLOCKS(recvbuf, recvcount, recvtype)};
     int result;
 
-    return call_offload(&call, &result)
-               ? result
-               : NAME(PMPI_Alltoall)(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm);
+    if (!call_offload(&call, &result))
+        result = NAME(PMPI_Alltoall)(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm);
+    return count_alltoall(&call, result);
 }
 
 /* NOLINTNEXTLINE(readability-function-size): MPI sets the parameters */
@@ -155,9 +155,10 @@ EXPORT int NAME(MPI_Alltoallv)(const void *sendbuf, const COUNT sendcounts[], co
                         .receive = VARIED(recvbuf, recvcounts, rdispls, recvtype)};
     int result;
 
-    return call_offload(&call, &result) ? result
-                                        : NAME(PMPI_Alltoallv)(sendbuf, sendcounts, sdispls, sendtype,
-                                                               recvbuf, recvcounts, rdispls, recvtype, comm);
+    if (!call_offload(&call, &result))
+        result = NAME(PMPI_Alltoallv)(sendbuf, sendcounts, sdispls, sendtype, recvbuf, recvcounts, rdispls,
+                                      recvtype, comm);
+    return count_alltoall(&call, result);
 }
 
 /* NOLINTNEXTLINE(readability-function-size): MPI sets the parameters */
@@ -169,7 +170,8 @@ EXPORT int NAME(MPI_Alltoallw)(const void *sendbuf, const COUNT sendcounts[], co
                         .receive = TYPED(recvbuf, recvcounts, rdispls, recvtypes)};
     int result;
 
-    return call_offload(&call, &result) ? result
-                                        : NAME(PMPI_Alltoallw)(sendbuf, sendcounts, sdispls, sendtypes,
-                                                               recvbuf, recvcounts, rdispls, recvtypes, comm);
+    if (!call_offload(&call, &result))
+        result = NAME(PMPI_Alltoallw)(sendbuf, sendcounts, sdispls, sendtypes, recvbuf, recvcounts, rdispls,
+                                      recvtypes, comm);
+    return count_alltoall(&call, result);
 }

@@ -132,14 +132,26 @@ static bool look_up(MPI_Comm handle, struct comm **comm)
     return true;
 }
 
-struct comm *comm_of(MPI_Comm handle)
+static struct comm *stand_in_for(MPI_Comm handle)
 {
-    struct comm *comm;
-
     for (const struct freeing *one = freeing; one; one = one->outer) {
         if (one->stand_in->handle == handle)
             return one->stand_in;
     }
+    return NULL;
+}
+
+bool comm_is_being_freed(MPI_Comm handle)
+{
+    return stand_in_for(handle);
+}
+
+struct comm *comm_of(MPI_Comm handle)
+{
+    struct comm *comm = stand_in_for(handle);
+
+    if (comm)
+        return comm;
     if (!look_up(handle, &comm))
         return NULL;
     return comm ? comm : attach(handle, world.switch_found);

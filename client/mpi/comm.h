@@ -40,6 +40,8 @@ bool comm_start(void);
 void comm_finish(void);
 /* NULL if the handle is no communicator. */
 struct comm *comm_of(MPI_Comm handle);
+/* Whether this thread is within comm_free() of it. */
+bool comm_is_being_freed(MPI_Comm handle);
 /* Leaves the group, and then calls PMPI_Comm_free or PMPI_Comm_disconnect. */
 int comm_free(MPI_Comm *handle, int (*host_free)(MPI_Comm *));
 

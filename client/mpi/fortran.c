@@ -3,33 +3,11 @@
  *
  * A handle of mpi_f08 is a struct around the integer handle and its error argument is optional, so one
  * function serves mpif.h and both modules. */
-#include "client/mpi/call.h"
+#include "client/mpi/fortran.h"
+
 #include "client/mpi/world.h"
 
 #include <stdlib.h>
-
-#define ALIAS(function, name) EXPORT extern __typeof__(function)(name) __attribute__((alias(#function)))
-
-#ifdef OPEN_MPI
-/* Compilers differ in how they spell a procedure's name. */
-#define NAMES(name, NAME)           \
-    ALIAS(name, mpi_##name);        \
-    ALIAS(name, mpi_##name##_);     \
-    ALIAS(name, mpi_##name##__);    \
-    ALIAS(name, mpi_##name##_f08_); \
-    ALIAS(name, MPI_##NAME)
-#else
-#define NAMES(name, NAME) ALIAS(name, mpi_##name##_f08_)
-#endif
-
-typedef const MPI_Fint *In;
-typedef MPI_Fint *Out;
-
-static void give(Out error, int result)
-{
-    if (error)
-        *error = result;
-}
 
 static void init(Out error)
 {
@@ -72,29 +50,6 @@ static void barrier(In comm, Out error)
 NAMES(barrier, BARRIER);
 
 #ifdef OPEN_MPI
-#define COMM(handle) PMPI_Comm_f2c(*(handle))
-#define TYPE(handle) PMPI_Type_f2c(*(handle))
-#define OP(handle) PMPI_Op_f2c(*(handle))
-
-/* Fortran's MPI_IN_PLACE and MPI_BOTTOM are variables, known by their addresses. Open MPI defines each in the
- * one spelling of its own compiler. */
-#define SPELLINGS(name, NAME)                                                                           \
-    EXPORT extern int(name) __attribute__((weak)), name##_ __attribute__((weak)),                       \
-        name##__ __attribute__((weak)), (NAME) __attribute__((weak));                                   \
-    static bool is_##name(const void *address)                                                          \
-    {                                                                                                   \
-        return address == &(name) || address == &name##_ || address == &name##__ || address == &(NAME); \
-    }
-SPELLINGS(mpi_fortran_in_place, MPI_FORTRAN_IN_PLACE)
-SPELLINGS(mpi_fortran_bottom, MPI_FORTRAN_BOTTOM)
-
-static void *buffer(void *address)
-{
-    if (!address || is_mpi_fortran_bottom(address))
-        return MPI_BOTTOM;
-    return is_mpi_fortran_in_place(address) ? MPI_IN_PLACE : address;
-}
-
 static void bcast(void *data, In count, In type, In root, In comm, Out error)
 {
     give(error, MPI_Bcast(buffer(data), *count, TYPE(type), *root, COMM(comm)));

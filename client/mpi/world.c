@@ -2,6 +2,7 @@
 
 #include "client/lib/text.h"
 #include "client/mpi/comm.h"
+#include "client/mpi/matrix.h"
 #include "client/mpi/report.h"
 #include "proto/limits.h"
 #include "proto/text.h"
@@ -38,15 +39,19 @@ void world_say(const char *format, ...)
     fprintf(stderr, "trib-mpi: %s\n", line);
 }
 
+void world_out_of_memory(void)
+{
+    world_say("rank %d is out of memory", world.rank);
+    PMPI_Abort(MPI_COMM_WORLD, STATUS_FAILED);
+    abort();
+}
+
 void *world_allocate(size_t count, size_t size)
 {
     void *memory = calloc(count, size);
 
-    if (!memory) {
-        world_say("rank %d is out of memory", world.rank);
-        PMPI_Abort(MPI_COMM_WORLD, STATUS_FAILED);
-        abort();
-    }
+    if (!memory)
+        world_out_of_memory();
     return memory;
 }
 
@@ -182,6 +187,7 @@ static int finish(MPI_Comm self, int keyval, void *value, void *extra)
     comm_finish();
     if (reports)
         report_print();
+    matrix_finish();
     PMPI_Comm_free(&world.all);
     PMPI_Comm_free(&world.self);
     free(world.host_of);
@@ -214,5 +220,7 @@ void world_start(void)
     world.switch_found = comm_start();
     if (!world.switch_found && world.policy.require)
         end_job(STATUS_FAILED);
+    if (!matrix_start())
+        end_job(STATUS_USAGE);
     world.running = true;
 }

@@ -43,5 +43,6 @@ void world_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Zeroed memory for bookkeeping. Without it this rank could not even tell the others, so it ends the job. */
 void *world_allocate(size_t count, size_t size);
+_Noreturn void world_out_of_memory(void);
 
 #endif

@@ -113,6 +113,7 @@ static const struct {
     {"loop", scenario_loop},
     {"floats", scenario_floats},
     {"giant", scenario_giant},
+    {"traffic", scenario_traffic},
 };
 
 static void run(char *word)

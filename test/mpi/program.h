@@ -48,5 +48,6 @@ void scenario_mismatch(int odd);
 void scenario_loop(int unused);
 void scenario_floats(int unused);
 void scenario_giant(int unused);
+void scenario_traffic(int unused);
 
 #endif
