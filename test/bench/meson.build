@@ -1,6 +1,8 @@
 executable('mpi-perf', 'mpi_perf.c', '../../client/lib/names.c',
            dependencies: [cli_dep, reduce_dep, dependency('ompi-c', include_type: 'system')])
 
+executable('mpi-halo', 'mpi_halo.c', dependencies: dependency('ompi-c', include_type: 'system'))
+
 executable('allreduce-loop', 'allreduce_loop.c', dependencies: libtrib_dep, include_directories: root_include)
 
 engine_bench = executable('engine-bench', 'engine_bench.c', 'engine_ranks.c', 'ring_rig.c',
