@@ -29,7 +29,7 @@ bool caches_note_source(struct queue *queue, struct worker *worker, uint64_t sou
     if (source == 0 || mac_is_group(source) || source == mac_of_switch(bridge->config->ip))
         return false;
     if (!fdb_refresh(&bridge->fdb, station, port, worker->now)) {
-        struct sighting sighting = {station, port};
+        struct sighting sighting = {station, port, 0};
 
         /* If the ring is full, a later frame tries again. */
         rte_ring_sp_enqueue_elem(worker->sightings, &sighting, sizeof sighting);

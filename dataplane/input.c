@@ -191,6 +191,18 @@ static bool answer_arp(struct queue *queue, struct worker *worker, struct rte_mb
     return true;
 }
 
+static void note_address(struct queue *queue, struct worker *worker, const struct rte_mbuf *frame)
+{
+    struct sighting sighting = {load_mac(frame_data(frame) + ETH_SOURCE), queue->port->index,
+                                local_arp_sender(frame)};
+
+    if (sighting.ip && !bridge_is_uplink(&worker->dataplane->bridge, sighting.port) &&
+        meter_admits(&queue->port->meters[METER_ARP], 1, LINK_FRAMES_PER_SECOND, worker->now)) {
+        rte_ring_sp_enqueue_elem(worker->sightings, &sighting, sizeof sighting);
+        worker->bells_due |= BELL_CONTROL;
+    }
+}
+
 static bool seeks_leaf(const struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
 {
     return !frame_batch(frame) && local_parse_ip(frame, packet) == DROP_NONE &&
@@ -207,6 +219,8 @@ static __rte_noinline enum frame_drop take_other(struct queue *queue, struct wor
     uint16_t type = load16(frame_data(frame) + ETH_TYPE);
     struct packet packet;
 
+    if (type == TYPE_ARP)
+        note_address(queue, worker, frame);
     if (type == TYPE_ARP && answer_arp(queue, worker, frame))
         return DROP_NONE;
     if (ours)

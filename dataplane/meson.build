@@ -8,7 +8,7 @@ dpdk_dep = declare_dependency(dependencies: [dependency('libdpdk', version: '>= 
 dataplane_lib = static_library('dataplane',
     'caches.c', 'check.c', 'dataplane.c', 'drop_log.c', 'error.c', 'forward.c', 'idle.c', 'input.c', 'loops.c',
     'matrix.c', 'reconfigure.c', 'service.c', 'slots.c', 'status.c', 'watch.c', 'worker.c',
-    'bridge/bridge.c', 'bridge/fdb.c', 'bridge/lldp.c', 'bridge/local.c',
+    'addresses.c', 'bridge/bridge.c', 'bridge/fdb.c', 'bridge/lldp.c', 'bridge/local.c',
     'port/af_packet.c', 'port/af_xdp.c', 'port/bank.c', 'port/checksum.c', 'port/ecn.c', 'port/ethdev.c',
     'port/ethdev_send.c', 'port/frame.c', 'port/interface.c', 'port/linux.c', 'port/memif.c', 'port/numa.c',
     'port/offload.c', 'port/packet.c', 'port/pcap.c', 'port/pci.c', 'port/port.c', 'port/ring.c', 'port/share.c',

@@ -199,6 +199,10 @@ static void learn(struct dataplane *dataplane, const struct sighting *sighting, 
 
     if (port < FDB_UPLINKS && (dataplane->bridge.blocked & port_bit(port) || !dataplane->slots[port].port))
         return;
+    if (sighting->ip) {
+        addresses_hear(dataplane, port, (struct address){sighting->station, now, sighting->ip});
+        return;
+    }
 
     unsigned before = fdb_learn(&dataplane->bridge.fdb, sighting->station, port, now);
     if (before != FDB_UNKNOWN) {

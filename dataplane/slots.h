@@ -3,6 +3,7 @@
 #ifndef DATAPLANE_SLOTS_H
 #define DATAPLANE_SLOTS_H
 
+#include "dataplane/addresses.h"
 #include "dataplane/bridge/bridge.h"
 #include "dataplane/bridge/lldp.h"
 #include "dataplane/port/port.h"
@@ -37,6 +38,7 @@ struct slot {
     unsigned quick_lldps;
     bool announced;
     struct neighbours neighbours;
+    struct address addresses[ADDRESSES_PER_PORT];
 };
 
 static inline uint64_t port_bit(unsigned slot)

@@ -43,7 +43,8 @@ struct notice {
 /* A source address for the database to learn. */
 struct sighting {
     uint64_t station;
-    uint64_t port;
+    uint32_t port;
+    uint32_t ip; /* not 0: it is an ARP frame's sender instead, for addresses_hear() */
 };
 
 /* Mail that waits on the control thread for room in a worker's ring. */

@@ -25,6 +25,7 @@ enum port_meter {
     METER_UNKNOWN,
     METER_PROBES,
     METER_LLDP,
+    METER_ARP, /* only what the control thread is told of it */
     METER_COUNT
 };
 
