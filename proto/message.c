@@ -152,6 +152,19 @@ static void rollcall_fields(struct codec *codec, struct rollcall_note *rollcall,
     codec_require(codec, rollcall->call != 0);
 }
 
+static void lag_fields(struct codec *codec, struct lag *lag)
+{
+    codec_u32(codec, &lag->stream);
+    codec_count(codec, &lag->rank, LIMIT_RANKS - 1);
+    codec_count(codec, &lag->rank_count, LIMIT_RANKS);
+    codec_u32(codec, &lag->ip);
+    codec_text(codec, lag->switch_name, sizeof lag->switch_name);
+    codec_u32(codec, &lag->late_us);
+    codec_u8(codec, &lag->percent);
+    codec_u8(codec, &lag->link);
+    codec_require(codec, lag->percent <= 100 && lag->link <= LINK_THROTTLED);
+}
+
 static void fields(struct codec *codec, struct message *message)
 {
     codec_u8(codec, &message->kind);
@@ -195,6 +208,9 @@ static void fields(struct codec *codec, struct message *message)
     case MESSAGE_ROLLCALL:
     case MESSAGE_REPORT:
         rollcall_fields(codec, &message->rollcall, message->kind == MESSAGE_REPORT);
+        break;
+    case MESSAGE_LAG:
+        lag_fields(codec, &message->lag);
         break;
     default:
         codec_require(codec, message->kind >= MESSAGE_OPTIONAL);
