@@ -19,17 +19,52 @@ struct program_setting {
 struct program_config {
     char name[PROGRAM_NAME_SIZE]; /* empty: the file's, without folders and .so */
     char file[PROGRAM_PATH_SIZE]; /* as program_image_open() takes it */
-    size_t memory_bytes;          /* 0: what the program asks for */
+    size_t quota_bytes;           /* 0: what the program asks for */
     struct program_setting settings[TRIB_PROGRAM_SETTINGS_MAX];
     unsigned setting_count;
     const struct trib_program *linked; /* for tests: in place of the file */
 };
 
-/* Every refusal names the program. A load is a request of the administrator, and no reload undoes it. */
-bool programs_load(struct manager *manager, const struct program_config *config, struct failure *why);
+/* Gives a program that has no name its file's, and checks the name. */
+bool program_config_name(const struct program_config *config, char name[PROGRAM_NAME_SIZE],
+                         struct failure *why);
 
-/* Refused while it is held. */
+/* Every refusal names the program. These two are the administrator's requests. A program that is held is
+ * neither unloaded nor replaced. */
+bool programs_load(struct manager *manager, const struct program_config *config, struct failure *why);
+bool programs_replace(struct manager *manager, const struct program_config *config, struct failure *why);
 bool programs_unload(struct manager *manager, const char *name, struct failure *why);
+
+/* Brings in the programs of a configuration in two steps, with nothing served between them. The first starts
+ * those that are new, or whose file or settings have changed. The second, which must follow if the first
+ * succeeds, either forgets them or puts them in the place of the last configuration's. */
+struct program_change {
+    struct loaded *coming[PROGRAMS_MAX];
+    bool going[PROGRAMS_MAX], kept[PROGRAMS_MAX]; /* by slot */
+    unsigned coming_count;
+    int culprit; /* index of the configuration that was refused, or -1 */
+    struct failure why;
+};
+
+bool programs_prepare(struct manager *manager, const struct program_config *configs, unsigned count,
+                      struct program_change *change);
+void programs_conclude(struct manager *manager, struct program_change *change, bool commit);
+
+/* The first step for a switch that does not run. Only `culprit` and `why` are left in `change`. */
+bool programs_check(const struct manager_config *config, const struct program_config *configs, unsigned count,
+                    struct program_change *change);
+
+/* Before the workers stop: transparent handlers emit what they have absorbed, and see no more. */
+void programs_stop(struct manager *manager);
+
+/* For manager_destroy(). */
+void programs_destroy(struct manager *manager);
+
+/* As manager_show_groups(): a row for each program, and one for each counter. `name` picks one unless it is
+ * NULL.
+ */
+json_t *programs_show(const struct manager *manager, const char *name, bool with_settings);
+json_t *programs_show_counters(const struct manager *manager, const char *name);
 
 /* Keeps a program loaded. */
 struct program_hold {

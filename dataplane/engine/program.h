@@ -14,16 +14,6 @@ enum {
     PROGRAMS_MAX = 32
 };
 
-/* What the switch counts for every program. X(identifier, name, meaning) */
-#define PROGRAM_TALLIES(X)                                                            \
-    X(CALLS, "calls", "Requests that it answered")                                    \
-    X(PASSED, "passed", "Matched datagrams that went on unchanged")                   \
-    X(DROPPED, "dropped", "Matched datagrams that it discarded")                      \
-    X(ABSORBED, "absorbed", "Matched datagrams whose contents it took over")          \
-    X(ANSWERED, "answered", "Matched datagrams that it answered in a server's place") \
-    X(EMITTED, "emitted", "Datagrams that it sent to a server")                       \
-    X(UNSENT, "unsent", "Times that it could not emit or reply")
-
 enum program_tally {
 #define X(identifier, name, meaning) TALLY_##identifier,
     PROGRAM_TALLIES(X)
@@ -31,10 +21,17 @@ enum program_tally {
     TALLY_COUNT
 };
 
+/* How a transparent handler's datagrams leave. */
+struct program_wire {
+    bool (*emit)(struct program_wire *wire, unsigned match, const void *data, size_t length);
+    bool (*reply)(struct program_wire *wire, const void *data, size_t length);
+};
+
 /* A program's part on one worker. Any thread may read its counts. */
 struct program_seat {
     _Alignas(64) struct trib_context context;
     struct program *program;
+    struct program_wire *_Atomic wire; /* NULL but where the dataplane runs the transparent handler */
     struct counter tallies[TALLY_COUNT];
     uint64_t counters[TRIB_PROGRAM_COUNTERS_MAX];
 };
@@ -53,6 +50,7 @@ struct program {
 struct program_table {
     struct counter unloads; /* rises after a program has been taken out */
     struct program *_Atomic slots[PROGRAMS_MAX];
+    uint64_t serials; /* the control thread's */
 };
 
 /* Any thread. A NULL table holds no programs. */

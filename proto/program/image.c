@@ -128,6 +128,16 @@ static const char *flaw_of(const struct trib_operator *op)
     return NULL;
 }
 
+static bool is_tally(const char *name)
+{
+    bool found = false;
+
+#define X(identifier, text, meaning) found |= strcmp(name, text) == 0;
+    PROGRAM_TALLIES(X)
+#undef X
+    return found;
+}
+
 static bool check_parts(const struct program_image *image, struct failure *why)
 {
     for (const struct trib_operator *op = image->operators; op->name; op++) {
@@ -140,6 +150,13 @@ static bool check_parts(const struct program_image *image, struct failure *why)
         if ((unsigned)setting->type > TRIB_SETTING_ADDRESS) {
             *why = failure_of(FAULT_REFUSED, "setting \"%s\" has a type that this version does not know",
                               setting->name);
+            return false;
+        }
+    }
+    for (const struct trib_counter *counter = image->counters; counter->name; counter++) {
+        if (is_tally(counter->name)) {
+            *why = failure_of(FAULT_REFUSED, "the switch itself counts \"%s\"; rename that counter",
+                              counter->name);
             return false;
         }
     }

@@ -12,6 +12,16 @@ enum {
     PROGRAM_ELEMENT_MAX = 1024, /* bytes in an operator's input, partial or output */
 };
 
+/* What the switch counts for every program. X(identifier, name, meaning) */
+#define PROGRAM_TALLIES(X)                                                            \
+    X(CALLS, "calls", "Requests that it answered")                                    \
+    X(PASSED, "passed", "Matched datagrams that went on unchanged")                   \
+    X(DROPPED, "dropped", "Matched datagrams that it discarded")                      \
+    X(ABSORBED, "absorbed", "Matched datagrams whose contents it took over")          \
+    X(ANSWERED, "answered", "Matched datagrams that it answered in a server's place") \
+    X(EMITTED, "emitted", "Datagrams that it sent to a server")                       \
+    X(UNSENT, "unsent", "Times that it could not emit or reply")
+
 struct program_image {
     struct trib_program declared; /* its lists point at those below */
     struct trib_operator operators[TRIB_PROGRAM_OPERATORS_MAX + 1];
