@@ -47,7 +47,7 @@ static bool is_bounded(const struct trib_setting *setting)
     return setting->least != 0 || setting->most != 0;
 }
 
-static bool read_value(const struct trib_setting *setting, struct trib_value *value)
+static bool read_value(const struct trib_setting *setting, struct trib_setting_value *value)
 {
     switch (setting->type) {
     case TRIB_SETTING_TEXT:
@@ -125,7 +125,7 @@ bool loaded_read_settings(struct loaded *loaded, struct failure *why)
     }
     for (unsigned i = 0; i < image->setting_count; i++) {
         const struct trib_setting *setting = &image->settings[i];
-        struct trib_value *value = &loaded->values[i];
+        struct trib_setting_value *value = &loaded->values[i];
 
         if (!value->text)
             value->text = setting->preset;

@@ -23,9 +23,9 @@ static struct loaded *loaded_of(struct trib_context *context)
     return container_of(seat_of(context)->program, struct loaded, program);
 }
 
-static const struct trib_value *setting(struct trib_context *context, unsigned index)
+static const struct trib_setting_value *setting(struct trib_context *context, unsigned index)
 {
-    static const struct trib_value none = {.text = ""};
+    static const struct trib_setting_value none = {.text = ""};
     const struct loaded *loaded = loaded_of(context);
 
     return index < loaded->program.image->setting_count ? &loaded->values[index] : &none;

@@ -10,7 +10,7 @@ struct loaded {
     struct program program;
     struct program_config config;
     bool configured; /* the configuration's, and not an administrator's request */
-    struct trib_value values[TRIB_PROGRAM_SETTINGS_MAX];
+    struct trib_setting_value values[TRIB_PROGRAM_SETTINGS_MAX];
     struct list holds;
 
     struct pool *pool;

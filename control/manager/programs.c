@@ -283,7 +283,6 @@ static void fill_slot(struct manager *manager, unsigned slot, struct loaded *com
     env->programs->slots[slot] = coming ? &coming->program : NULL;
     if (!going)
         return;
-    atomic_fetch_add(&env->programs->unloads.value, 1);
     if (env->detach)
         env->detach(env->context, &going->program);
     manager_log(manager, "program \"%s\" has been unloaded", going->program.name);

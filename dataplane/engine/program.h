@@ -48,7 +48,6 @@ struct program {
 };
 
 struct program_table {
-    struct counter unloads; /* rises after a program has been taken out */
     struct program *_Atomic slots[PROGRAMS_MAX];
     uint64_t serials; /* the control thread's */
 };

@@ -37,6 +37,7 @@ enum {
 
 /* Hosts lift their inputs into partials, switches and hosts merge partials, and hosts finish them into
  * outputs. Each function takes a run of `count` elements. Runs do not overlap, and start at multiples of 8.
+ * `lift` and `finish` are given zeroed targets.
  */
 struct trib_operator {
     const char *name; /* unique in a switch */
@@ -75,7 +76,7 @@ struct trib_setting {
     double least, most; /* of a number, unless both are 0 */
 };
 
-struct trib_value {
+struct trib_setting_value {
     const char *text; /* of every type */
     int64_t integer;
     double real;
@@ -102,7 +103,7 @@ struct trib_context {
 
 /* Call these through the functions below. */
 struct trib_services {
-    const struct trib_value *(*setting)(struct trib_context *context, unsigned index);
+    const struct trib_setting_value *(*setting)(struct trib_context *context, unsigned index);
     void *(*allocate)(struct trib_context *context, size_t bytes);
     bool (*match)(struct trib_context *context, struct trib_address server);
     bool (*emit)(struct trib_context *context, unsigned match, const void *data, size_t length);
@@ -110,7 +111,7 @@ struct trib_services {
 };
 
 /* It lasts as long as the program. */
-static inline const struct trib_value *trib_setting(struct trib_context *context, unsigned index)
+static inline const struct trib_setting_value *trib_setting(struct trib_context *context, unsigned index)
 {
     return context->services->setting(context, index);
 }
