@@ -9,8 +9,8 @@
 #define PROTO_PATH_H
 
 #include "proto/congestion.h"
-#include "proto/counter.h"
 #include "proto/drop.h"
+#include "proto/histogram.h"
 #include "proto/list.h"
 #include "proto/number.h"
 #include "proto/secure/cipher.h"
@@ -60,6 +60,7 @@ struct stream {
     uint64_t peer_mark, peer_credit;
     /* If set, it is called once the pieces of a take() have left, and their memory is no longer read. */
     void (*sent)(struct stream *stream);
+    struct counter resent, repaired; /* datagrams of data that were sent again: by us, and by the peer */
 };
 
 struct path_config {
@@ -89,6 +90,15 @@ struct flight {
     uint8_t kind, state;
 };
 
+/* What a path has learnt of its link. Bytes are those of datagrams of data, each counted once. */
+struct path_meter {
+    struct counter rx_bytes, tx_bytes;
+    struct counter skipped,
+        overtaken; /* the peer's packets that a later one passed, and those that still came */
+    struct counter tx_arrived, tx_lost;
+    struct histogram round_trips; /* each counts as often as its acknowledgement covered datagrams */
+};
+
 struct path {
     struct path_config config;
     struct list *agenda; /* if set, `awake` goes on this list whenever path_send() may have work */
@@ -110,8 +120,10 @@ struct path {
     uint64_t heard_at; /* when the newest packet came; late copies prove no life */
     uint64_t ack_at;
     bool report_due, ack_asked, congested;
+    unsigned tail_lost; /* packets that went missing before the peer's latest ACKs */
 
     struct counter sent, received, resent;
+    struct path_meter meter;
     struct stream *buckets[PATH_BUCKETS];
     struct flight *flights;
     struct cipher cipher; /* only with config.secrets */

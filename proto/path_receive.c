@@ -90,9 +90,12 @@ static void read_acknowledgement(struct path *path, const struct wire_header *he
 
     if (progress.newest) {
         path->peer_saw = max_u64(path->peer_saw, expand_32(progress.newest->packet, path->next_packet) + 1);
-        if (!(header->flags & WIRE_LATE_ACK))
+        if (!(header->flags & WIRE_LATE_ACK)) {
             congestion_sample(&path->congestion, age(progress.newest, now));
+            histogram_add(&path->meter.round_trips, age(progress.newest, now), progress.count);
+        }
     }
+    counter_add(&path->meter.tx_arrived, progress.count);
     if (header->flags & WIRE_ECN_ECHO && path->peer_saw > 0)
         congestion_mark(&path->congestion, path->peer_saw - 1, path->next_packet);
     else if (progress.count && path->window_used && path->congestion.window < path->config.window)
@@ -163,6 +166,27 @@ static void deliver(struct stream *stream, const struct wire_header *header, con
     stream->ops->heard(stream);
 }
 
+/* Nothing marks a repair as one. It fills a hole; or the last datagrams were lost, and it follows a probe and
+ * asks for an answer. */
+static void meter_data(struct stream *stream, const struct wire_header *header, uint64_t sequence,
+                       const struct incoming *run, unsigned count)
+{
+    struct path *path = stream->path;
+    unsigned bytes = 0;
+
+    for (unsigned i = 0; i < count; i++)
+        bytes += run[i].length;
+    counter_add(&path->meter.rx_bytes, bytes);
+    if (!(header->flags & WIRE_ACK_NOW)) {
+        path->tail_lost = 0;
+    } else if (header->packet + 1 == path->packet_end) {
+        unsigned repairs = sequence < path->received_end ? count : min_u64(count, path->tail_lost);
+
+        path->tail_lost -= min_u64(repairs, path->tail_lost);
+        counter_add(&stream->repaired, repairs);
+    }
+}
+
 static unsigned receive_sequenced(struct path *path, const struct wire_header *header,
                                   const struct incoming *in, unsigned count, uint64_t now)
 {
@@ -184,6 +208,8 @@ static unsigned receive_sequenced(struct path *path, const struct wire_header *h
     bool may_run = header->kind == WIRE_DATA && sequence >= path->received_end;
     unsigned length = may_run ? run_length(path, header, in, min_u64(count, room)) : 1;
 
+    if (header->kind == WIRE_DATA)
+        meter_data(stream, header, sequence, in, length);
     path->packet_end = max_u64(path->packet_end, header->packet + length);
     record(path, sequence, length);
     path->ack_at = min_u64(path->ack_at, now + PATH_DELAY);
@@ -191,6 +217,19 @@ static unsigned receive_sequenced(struct path *path, const struct wire_header *h
     if (header->kind != WIRE_VOID)
         deliver(stream, header, in, length);
     return length;
+}
+
+/* The first packets may have come before the path was there to take them. */
+static void meter_order(struct path *path, const struct wire_header *header)
+{
+    if (header->packet < path->packet_end) {
+        counter_add(&path->meter.overtaken, 1);
+    } else if (path->packet_end) {
+        unsigned gap = min_u64(header->packet - path->packet_end, STALE_PACKETS);
+
+        counter_add(&path->meter.skipped, gap);
+        path->tail_lost += header->kind == WIRE_ACK ? gap : 0;
+    }
 }
 
 static unsigned receive_clear(struct path *path, const struct incoming *datagrams, unsigned count,
@@ -206,6 +245,8 @@ static unsigned receive_clear(struct path *path, const struct incoming *datagram
         return drop(path, WIRE_DROP_STALE);
 
     path_wake(path);
+    if (header.packet != path->packet_end)
+        meter_order(path, &header);
     /* Only the newest packet's acknowledgement is sure to lie within our span. */
     if (header.packet >= path->packet_end) {
         path->packet_end = header.packet + 1;

@@ -80,14 +80,15 @@ static void tell_marks(struct wire_header *header, struct stream *stream)
     list_remove(&stream->untold);
 }
 
-/* Gives the pieces consecutive sequence numbers. It works on copies of the path's fields, which the compiler
- * would otherwise read again after every store to a header. */
-static inline void launch(struct batch *batch, struct wire_header header, uint64_t sequence,
-                          const struct piece *pieces, unsigned count, struct flight flight)
+/* Gives the pieces consecutive sequence numbers, and returns their bytes. It works on copies of the path's
+ * fields, which the compiler would otherwise read again after every store to a header. */
+static inline unsigned launch(struct batch *batch, struct wire_header header, uint64_t sequence,
+                              const struct piece *pieces, unsigned count, struct flight flight)
 {
     struct path *path = batch->path;
     struct flight *flights = path->flights;
     uint64_t packet = path->next_packet, mask = path->config.span - 1;
+    unsigned bytes = count * WIRE_HEADER_SIZE;
 
     if (batch->count + count > LIMIT_BURST)
         batch_send(batch);
@@ -103,6 +104,7 @@ static inline void launch(struct batch *batch, struct wire_header header, uint64
         wire_encode(out[i].header, &header);
         out[i].payload = piece.payload;
         out[i].length = piece.length;
+        bytes += piece.length;
         flight.offset = piece.offset;
         flight.packet = (uint32_t)header.packet;
         flights[(sequence + i) & mask] = flight;
@@ -110,6 +112,7 @@ static inline void launch(struct batch *batch, struct wire_header header, uint64
     batch->count += count;
     path->next_packet += count;
     path->in_flight += count;
+    return bytes;
 }
 
 static struct flight flight_of(struct stream *stream, enum flight_state state, uint64_t now)
@@ -155,6 +158,10 @@ static void send_repairs(struct batch *batch, uint64_t now)
         path->lost--;
         launch(batch, header, sequence, &piece, 1, flight_of(stream, FLIGHT_RESENT, now));
         counter_add(&path->resent, 1);
+        if (kind == WIRE_DATA) {
+            counter_add(&stream->resent, 1);
+            counter_add(&path->meter.tx_lost, 1);
+        }
     }
 }
 
@@ -196,7 +203,8 @@ static bool send_burst(struct batch *batch, uint64_t now)
     bool pressed = path->window_used || span_room(path) - count < path->config.span / 4;
     struct wire_header header = begin(path, WIRE_DATA, pressed ? WIRE_ACK_NOW : 0, now);
     tell_marks(&header, stream);
-    launch(batch, header, path->next_sequence, pieces, count, flight_of(stream, FLIGHT_SENT, now));
+    counter_add(&path->meter.tx_bytes, launch(batch, header, path->next_sequence, pieces, count,
+                                              flight_of(stream, FLIGHT_SENT, now)));
     path->next_sequence += count;
     if (stream->sent) {
         batch_send(batch);

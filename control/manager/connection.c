@@ -45,6 +45,45 @@ static void post_path(struct manager *manager, struct shard_path *path, enum mai
                       &(struct mail){.kind = kind, .subject = path, .a = value});
 }
 
+const char *connection_kind_name(enum connection_kind kind)
+{
+    static const char *const names[] = {
+        [CONNECTION_HOST] = "host", [CONNECTION_CHILD] = "child", [CONNECTION_PARENT] = "parent"};
+
+    return names[kind];
+}
+
+void connection_measure(struct manager *manager, struct connection *connection)
+{
+    uint64_t received = 0;
+
+    for (unsigned shard = 0; shard < LIMIT_SHARDS && connection->record; shard++)
+        received += connection->paths[shard] ? counter_get(&connection->paths[shard]->path.received) : 0;
+    if (!connection->record || received == connection->reading.figures[FIGURE_RX_ARRIVED])
+        return;
+
+    struct reading reading = {0};
+    for (unsigned shard = 0; shard < LIMIT_SHARDS; shard++) {
+        if (connection->paths[shard])
+            reading_add(&reading, &connection->paths[shard]->path);
+    }
+    gauge_feed(&connection->gauge, &connection->reading, &reading, manager->ticked_at, manager->now);
+    gauge_feed(&connection->record->gauge, &connection->reading, &reading, manager->ticked_at, manager->now);
+    connection->reading = reading;
+}
+
+static void enter_record(struct manager *manager, struct connection *connection)
+{
+    struct peer_record *record = peers_hold(&manager->peers, &connection->channel.path.config.peer);
+
+    connection->record = record;
+    if (!record)
+        return;
+    record->kind = connection->kind;
+    text_format(record->name, sizeof record->name, "%s",
+                connection->kind == CONNECTION_HOST ? "" : connection->name);
+}
+
 void connection_close(struct manager *manager, struct connection *connection, const char *why)
 {
     list_remove(&connection->peers);
@@ -56,6 +95,9 @@ void connection_close(struct manager *manager, struct connection *connection, co
     group_lost(manager, connection, why);
     claim_lost(manager, connection, why);
     visit_lost(manager, connection);
+    connection_measure(manager, connection);
+    if (connection->record)
+        peers_release(&manager->peers, connection->record);
     for (unsigned shard = 0; shard < LIMIT_SHARDS; shard++) {
         if (connection->paths[shard])
             post_path(manager, connection->paths[shard], MAIL_DETACH, 0);
@@ -86,6 +128,8 @@ static void dispatch(struct manager *manager, struct connection *connection, con
     else if ((message->kind == MESSAGE_ROUTES && from_above) ||
              (message->kind == MESSAGE_BELOW && connection->kind == CONNECTION_CHILD))
         fabric_message(manager, connection, message);
+    else if (message->kind == MESSAGE_LAG && connection->kind != CONNECTION_HOST)
+        lag_message(manager, connection, &message->lag);
     else if ((message->kind == MESSAGE_OPEN || message->kind == MESSAGE_CLOSE) &&
              connection->kind == CONNECTION_HOST)
         visit_message(manager, connection, message);
@@ -174,6 +218,8 @@ struct path *connection_path(struct manager *manager, struct connection *connect
     list_init(&path->owner);
     list_append(&manager->paths, &path->owner);
     connection->paths[shard] = path;
+    if (!connection->record)
+        enter_record(manager, connection);
     post_path(manager, path, MAIL_ATTACH, 0);
     return &path->path;
 }

@@ -5,35 +5,48 @@
 
 #include <stdlib.h>
 
-void summary_keep(struct manager *manager, const struct summary *summary)
+void summary_keep(struct manager *manager, struct summary *summary)
 {
-    if (summary_find(manager, summary->roster))
+    if (history_find(&manager->history, summary->roster))
         return;
-    manager->history[manager->history_count++ % MANAGER_HISTORY] = *summary;
+    summary->ended_at = manager->clock.real;
+    history_add(&manager->history, summary);
     if (!summary_ended_well(summary))
         manager_log(manager, "group \"%s\" of job \"%s\" failed: %s", summary->key.name, summary->key.job,
                     summary->failure.text);
 }
 
-const struct summary *summary_find(const struct manager *manager, uint64_t roster)
+struct summary group_summary(const struct manager *manager, const struct group *group)
 {
-    for (unsigned i = 0; i < MANAGER_HISTORY && roster; i++) {
-        if (manager->history[i].roster == roster)
-            return &manager->history[i];
-    }
-    return NULL;
-}
-
-struct engine_status group_status(const struct group *group)
-{
-    struct engine_status status = {0};
+    struct summary summary = group->summary;
 
     for (unsigned lane = 0; lane < LIMIT_SHARDS && group->lanes[lane]; lane++) {
         const struct instance *instance = group->lanes[lane]->instance;
 
-        instance->engine->describe(instance, &status);
+        instance->engine->describe(instance, &summary.status);
     }
-    return status;
+    summary.lag = lag_verdict(manager, group, &summary.status);
+    return summary;
+}
+
+/* A combine is one operation. */
+static void time_last_operation(const struct manager *manager, struct summary *summary)
+{
+    struct pace_status *pace = &summary->status.pace;
+
+    if (summary->complete)
+        durations_add(&pace->latency, manager->clock.real - summary->sealed_at);
+    else if (pace->running_ns && summary_ended_well(summary))
+        durations_add(&pace->latency, pace->running_ns);
+}
+
+void group_free(struct group *group)
+{
+    free(group->parent.lag);
+    for (unsigned i = 0; i < group->child_count; i++)
+        free(group->children[i].lag);
+    free(group->outline);
+    free(group);
 }
 
 const char *group_seat_text(char out[FAILURE_TEXT_SIZE], const struct seat *seat)
@@ -58,12 +71,14 @@ void group_end(struct manager *manager, struct group *group, const struct end *e
 {
     struct message message = {.kind = MESSAGE_END, .end = *end};
 
-    group->summary.status = group_status(group);
+    lag_spread(manager, group);
+    group->summary = group_summary(manager, group);
     if (!end->failure.fault && group->summary.status.begun)
         message.end.failure = failure_of(FAULT_UNREACHABLE, COMBINE_INTERRUPTED, end->failure.text);
     if (message.end.failure.fault) {
         group->summary.failure = message.end.failure;
         group->summary.complete = end->complete;
+        time_last_operation(manager, &group->summary);
         summary_keep(manager, &group->summary);
     }
     leave_seat(&group->parent, &message, source);
@@ -74,23 +89,31 @@ void group_end(struct manager *manager, struct group *group, const struct end *e
     group->usage->groups--;
     group->usage->heap_bytes -= group->heap_bytes;
     list_remove(&group->node);
-    free(group->outline);
-    free(group);
+    group_free(group);
+}
+
+struct seat *group_find_seat(const struct manager *manager, const struct connection *connection,
+                             uint32_t stream)
+{
+    list_each (struct seat, seat, &manager->seats_by_stream[connection_bucket(connection, stream)],
+               by_stream) {
+        if (seat->connection == connection && seat->stream == stream)
+            return seat;
+    }
+    return NULL;
 }
 
 void group_message(struct manager *manager, struct connection *connection, const struct end *end)
 {
-    list_each (struct seat, seat, &manager->seats_by_stream[connection_bucket(connection, end->stream)],
-               by_stream) {
-        if (seat->connection != connection || seat->stream != end->stream)
-            continue;
-        struct end own = *end;
-        own.complete &= connection->kind == CONNECTION_PARENT;
-        if (connection->kind == CONNECTION_HOST)
-            own.failure = failure_of(end->failure.fault, "rank %u %s", seat->lowest_rank, end->failure.text);
-        group_end(manager, seat->group, &own, seat);
+    struct seat *seat = group_find_seat(manager, connection, end->stream);
+    struct end own = *end;
+
+    if (!seat)
         return;
-    }
+    own.complete &= connection->kind == CONNECTION_PARENT;
+    if (connection->kind == CONNECTION_HOST)
+        own.failure = failure_of(end->failure.fault, "rank %u %s", seat->lowest_rank, end->failure.text);
+    group_end(manager, seat->group, &own, seat);
 }
 
 /* One connection may hold several seats of a group, so the list is read afresh each time. */

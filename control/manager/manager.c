@@ -68,6 +68,8 @@ struct manager *manager_create(const struct manager_config *config, const struct
         list_init(&manager->claims_by_id[i]);
         list_init(&manager->seats_by_stream[i]);
     }
+    history_init(&manager->history);
+    peers_init(&manager->peers);
     hosting_init(manager, config, now);
     manager->slots =
         (struct connection **)calloc(LIMIT_PARENTS + config->max_connections, sizeof(struct connection *));
@@ -81,10 +83,8 @@ struct manager *manager_create(const struct manager_config *config, const struct
 
 void manager_destroy(struct manager *manager)
 {
-    list_each (struct group, group, &manager->groups, node) {
-        free(group->outline);
-        free(group);
-    }
+    list_each (struct group, group, &manager->groups, node)
+        group_free(group);
     list_each (struct formation, formation, &manager->formations, node) {
         list_each (struct claim, claim, &formation->claims, in_formation)
             free(claim);
@@ -100,6 +100,8 @@ void manager_destroy(struct manager *manager)
         free(path);
     list_each (struct usage, usage, &manager->usages, node)
         free(usage);
+    history_destroy(&manager->history);
+    peers_destroy(&manager->peers);
     hosting_destroy(manager);
     pool_destroy(&manager->pool);
     free((void *)manager->slots);
@@ -195,8 +197,14 @@ void manager_mail(struct manager *manager, const struct mail *mail, uint64_t now
 static void tick(struct manager *manager)
 {
     manager->tick_at = manager->now + CLOCK_TICK;
-    list_each (struct connection, connection, &manager->connections, node)
+    list_each (struct connection, connection, &manager->connections, node) {
+        connection_measure(manager, connection);
         connection_inspect(manager, connection);
+    }
+    manager->ticked_at = manager->now;
+    peers_judge(&manager->peers, manager->now);
+    list_each (struct group, group, &manager->groups, node)
+        lag_spread(manager, group);
     formation_touch_all(manager);
     /* In case the heap refused a cell that the books allowed. */
     manager->pool.unbalanced |= !list_empty(&manager->pool.active);

@@ -130,6 +130,7 @@ uint64_t manager_drops(const struct manager *manager, enum wire_drop reason);
 /* What tribctl shows: new arrays of objects whose values are strings, numbers, booleans, null or
  * arrays of those. Every object of one array has the same keys in the same order. */
 json_t *manager_show_groups(const struct manager *manager);
+json_t *manager_show_ended_groups(const struct manager *manager);
 json_t *manager_show_trees(const struct manager *manager);
 json_t *manager_show_pool(const struct manager *manager);
 json_t *manager_show_connections(const struct manager *manager);

@@ -120,6 +120,7 @@ static void take_seat(struct manager *manager, struct group *group, struct seat 
     list_init(&seat->by_stream);
     if (!connection)
         return;
+    group->spans_switches |= connection->kind != CONNECTION_HOST;
     list_append(&connection->seats, &seat->in_connection);
     list_append(&manager->seats_by_stream[connection_bucket(connection, stream)], &seat->by_stream);
 }
@@ -142,7 +143,8 @@ static struct group *create_group(struct sealing *sealing)
                                       .epoch = seal->epoch,
                                       .size = seal->size,
                                       .layout = seal->layout,
-                                      .recipe = seal->recipe};
+                                      .recipe = seal->recipe,
+                                      .sealed_at = sealing->manager->clock.real};
     memcpy(group->summary.root, seal->root, sizeof seal->root);
     group->kind = sealing->kind;
     group->outline = strdup(seal->outline);

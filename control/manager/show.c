@@ -1,84 +1,6 @@
-/* The manager's state as tribctl shows it. */
+/* Trees, the pool and connections as tribctl shows it. */
 #include "control/manager/state.h"
 #include "proto/text.h"
-
-static const char *or_null(const char *text)
-{
-    return *text ? text : NULL;
-}
-
-static json_t *record_count(const struct summary *summary, uint64_t count)
-{
-    return summary->recipe.receivers ? json_integer((json_int_t)count) : json_null();
-}
-
-static void add_group(json_t *rows, const struct summary *summary, const char *state, json_t *waiting_for)
-{
-    const struct engine_status *status = &summary->status;
-
-    json_array_append_new(
-        rows, json_pack("{ss ss ss ss si si ss? si si sI sI sI sI so so so so ss?}", "tenant",
-                        summary->key.tenant, "job", summary->key.job, "name", summary->key.name, "state",
-                        state, "size", summary->size, "epoch", (int)summary->epoch, "root",
-                        or_null(summary->root), "lanes", summary->layout.lanes, "chunk",
-                        summary->layout.chunk_size, "operations", (json_int_t)status->operations, "in_bytes",
-                        (json_int_t)status->bytes_in, "out_bytes", (json_int_t)status->bytes_out, "up_bytes",
-                        (json_int_t)status->bytes_up, "records_in", record_count(summary, status->records_in),
-                        "records_out", record_count(summary, status->records_out), "records_merged",
-                        record_count(summary, status->records_merged), "waiting_for", waiting_for, "reason",
-                        summary_ended_well(summary) ? NULL : or_null(summary->failure.text)));
-}
-
-static void add_active(json_t *rows, const struct group *group)
-{
-    struct summary summary = group->summary;
-    json_t *waiting_for = json_array();
-    char who[FAILURE_TEXT_SIZE];
-
-    summary.status = group_status(group);
-    for (unsigned i = 0; i < group->child_count; i++) {
-        if (bit_get(summary.status.late, i))
-            json_array_append_new(waiting_for, json_string(group_seat_text(who, &group->children[i])));
-    }
-    if (summary.status.parent_late)
-        json_array_append_new(waiting_for, json_string(group_seat_text(who, &group->parent)));
-    add_group(rows, &summary, "active", waiting_for);
-}
-
-static void add_forming(json_t *rows, const struct formation *formation)
-{
-    struct summary summary = {.key = formation->key};
-    struct ranks present = {0};
-    char text[RANKS_TEXT_SIZE];
-
-    if (list_empty(&formation->claims))
-        return;
-    list_each (struct claim, claim, &formation->claims, in_formation) {
-        ranks_add(&present, &claim->offer.ranks);
-        summary.size = claim->offer.size;
-        summary.epoch = max_u64(summary.epoch, claim->offer.epoch);
-    }
-    struct ranks missing = ranks_missing(&present, summary.size);
-    add_group(rows, &summary, formation->roster ? "recovering" : "forming",
-              ranks_count(&missing) ? json_pack("[s]", ranks_text(text, &missing)) : json_array());
-}
-
-json_t *manager_show_groups(const struct manager *manager)
-{
-    json_t *rows = json_array();
-
-    for (uint64_t i = manager->history_count - min_u64(manager->history_count, MANAGER_HISTORY);
-         i < manager->history_count; i++) {
-        const struct summary *summary = &manager->history[i % MANAGER_HISTORY];
-
-        add_group(rows, summary, summary_ended_well(summary) ? "ended" : "failed", json_array());
-    }
-    list_each (struct group, group, &manager->groups, node)
-        add_active(rows, group);
-    list_each (struct formation, formation, &manager->formations, node)
-        add_forming(rows, formation);
-    return rows;
-}
 
 json_t *manager_show_trees(const struct manager *manager)
 {
@@ -168,8 +90,6 @@ json_t *manager_show_pool(const struct manager *manager)
 
 static json_t *connection_row(const struct manager *manager, const struct connection *connection)
 {
-    static const char *const kinds[] = {
-        [CONNECTION_HOST] = "host", [CONNECTION_CHILD] = "child", [CONNECTION_PARENT] = "parent"};
     static const char *const protections[] = {
         [PROTECTION_NONE] = "none", [PROTECTION_KEY] = "key", [PROTECTION_ENCRYPTION] = "encrypted"};
     const struct peer *peer = &connection->channel.path.config.peer;
@@ -183,11 +103,16 @@ static json_t *connection_row(const struct manager *manager, const struct connec
             resent += counter_get(&connection->paths[shard]->path.resent);
         }
     }
-    return json_pack("{ss ss ss ss si sI sI sI sI}", "kind", kinds[connection->kind], "name",
-                     connection->name, "address", text_address(address, peer->ip, peer->udp_port),
-                     "protection", protections[connection->terms.protection], "mtu", peer->mtu, "silent_ms",
-                     (json_int_t)((manager->now - connection->channel.heard_at) / MILLISECOND), "received",
-                     (json_int_t)received, "sent", (json_int_t)sent, "resent", (json_int_t)resent);
+    json_t *row =
+        json_pack("{ss ss ss ss si sI sI sI sI}", "kind", connection_kind_name(connection->kind), "name",
+                  connection->name, "address", text_address(address, peer->ip, peer->udp_port), "protection",
+                  protections[connection->terms.protection], "mtu", peer->mtu, "silent_ms",
+                  (json_int_t)((manager->now - connection->channel.heard_at) / MILLISECOND), "received",
+                  (json_int_t)received, "sent", (json_int_t)sent, "resent", (json_int_t)resent);
+    struct peer_figures link = figures_of_gauge(&connection->gauge);
+
+    figures_put_link(row, connection->gauge.fed_at ? &link : NULL);
+    return row;
 }
 
 json_t *manager_show_connections(const struct manager *manager)

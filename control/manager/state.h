@@ -4,7 +4,10 @@
 #ifndef CONTROL_MANAGER_STATE_H
 #define CONTROL_MANAGER_STATE_H
 
+#include "control/manager/figures.h"
+#include "control/manager/history.h"
 #include "control/manager/hosting.h"
+#include "control/manager/peers.h"
 #include "control/manager/pool.h"
 #include "control/manager/usage.h"
 #include "proto/agenda.h"
@@ -13,7 +16,6 @@
 #include "proto/dialer.h"
 
 enum {
-    MANAGER_HISTORY = 128,
     MANAGER_BUCKETS = 1024, /* in each index; after a restart all groups form at once */
 };
 
@@ -44,6 +46,9 @@ struct connection {
     struct shard_path *paths[LIMIT_SHARDS];
     unsigned lanes; /* the most that any of its groups has had */
     uint32_t next_stream;
+    struct peer_record *record; /* from its first path on */
+    struct reading reading;     /* the latest */
+    struct gauge gauge;
 
     uint32_t leaves_below; /* a child's */
     bool has_routes;       /* from a parent, or sent to a child */
@@ -83,27 +88,8 @@ struct seat {
     struct connection *connection;
     uint32_t stream;
     uint16_t lowest_rank, rank_count;
+    struct lag *lag; /* what that switch last said, if anything; owned */
 };
-
-/* What can still be said of a group after it has ended. */
-struct summary {
-    struct group_key key;
-    char root[LIMIT_NAME + 1];
-    uint64_t roster;
-    uint32_t epoch;
-    uint16_t size;
-    struct layout layout;
-    struct recipe recipe;
-    struct engine_status status;
-    struct failure failure;
-    bool complete;
-};
-
-/* A group ends when a rank leaves, but a combine only when it is complete. */
-static inline bool summary_ended_well(const struct summary *summary)
-{
-    return summary->recipe.receivers ? summary->complete : summary->failure.fault == FAULT_RANK_LEFT;
-}
 
 /* What differs between the engines that serve groups. */
 struct group_kind {
@@ -127,6 +113,8 @@ struct group {
     struct usage *usage;
     size_t heap_bytes;
     char *outline;
+    bool spans_switches;
+    struct lag told_up, told_down;
     struct account *lanes[LIMIT_SHARDS];
     struct seat parent; /* no connection at the root */
     unsigned child_count;
@@ -137,7 +125,7 @@ struct manager {
     struct manager_config config;
     struct manager_env env;
     struct awake_clock clock;
-    uint64_t now, tick_at;
+    uint64_t now, tick_at, ticked_at;
     uint32_t id;
     uint64_t random_count;
     struct counter drops[WIRE_DROP_COUNT];
@@ -166,8 +154,8 @@ struct manager {
     struct list groups;
     struct list formations_by_key[MANAGER_BUCKETS], formations_by_ticket[MANAGER_BUCKETS];
     struct list claims_by_id[MANAGER_BUCKETS], seats_by_stream[MANAGER_BUCKETS];
-    struct summary history[MANAGER_HISTORY];
-    uint64_t history_count;
+    struct history history;
+    struct peers peers;
 };
 
 /* For a number that counts up on one connection. */
@@ -204,6 +192,9 @@ struct connection *connection_open(struct manager *manager, enum connection_kind
 void connection_close(struct manager *manager, struct connection *connection, const char *why);
 void connection_receive(struct manager *manager, struct connection *connection,
                         const struct incoming *datagram);
+/* Feeds its gauge, and its link's, with what has happened since the last tick. */
+void connection_measure(struct manager *manager, struct connection *connection);
+const char *connection_kind_name(enum connection_kind kind);
 void connection_inspect(struct manager *manager, struct connection *connection);
 struct path *connection_path(struct manager *manager, struct connection *connection, unsigned shard,
                              unsigned lanes);
@@ -255,10 +246,23 @@ void group_message(struct manager *manager, struct connection *connection, const
 void group_news(struct manager *manager, struct account *account, unsigned news);
 void group_lost(struct manager *manager, struct connection *connection, const char *why);
 void group_stuck(struct manager *manager, struct connection *connection, unsigned shard);
-struct engine_status group_status(const struct group *group);
+void group_free(struct group *group);
+struct seat *group_find_seat(const struct manager *manager, const struct connection *connection,
+                             uint32_t stream);
+/* With the figures of this moment. */
+struct summary group_summary(const struct manager *manager, const struct group *group);
 /* "rank 3" or "switch leaf1". */
 const char *group_seat_text(char out[FAILURE_TEXT_SIZE], const struct seat *seat);
-void summary_keep(struct manager *manager, const struct summary *summary);
-const struct summary *summary_find(const struct manager *manager, uint64_t roster);
+void summary_keep(struct manager *manager, struct summary *summary);
+
+/* lag.c */
+struct lag lag_verdict(const struct manager *manager, const struct group *group,
+                       const struct engine_status *status);
+/* Tells the neighbouring switches what has changed. */
+void lag_spread(struct manager *manager, struct group *group);
+void lag_message(struct manager *manager, struct connection *connection, const struct lag *lag);
+
+/* figures.c: only loss, round trip and rates. */
+struct peer_figures figures_of_gauge(const struct gauge *gauge);
 
 #endif

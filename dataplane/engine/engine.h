@@ -8,6 +8,7 @@
 #define DATAPLANE_ENGINE_ENGINE_H
 
 #include "dataplane/engine/host.h"
+#include "dataplane/engine/pace.h"
 #include "proto/path.h"
 
 struct cell {
@@ -17,11 +18,20 @@ struct cell {
 
 struct engine_status {
     uint64_t operations, bytes_in, bytes_out, bytes_up;
+    uint64_t bytes_saved;      /* merged away, or added as copies */
+    uint64_t resent, repaired; /* see struct stream */
+    struct pace_status pace;
     uint64_t late[LIMIT_CHILDREN / 64]; /* children that the others are waiting for */
     bool parent_late;
     uint64_t records_in, records_out, records_merged; /* the rest is a combine's */
     bool begun;                                       /* its ranks may have sent records */
 };
+
+static inline void status_add_stream(struct engine_status *status, const struct stream *stream)
+{
+    status->resent += counter_get(&stream->resent);
+    status->repaired += counter_get(&stream->repaired);
+}
 
 /* How many cells an instance can use. */
 struct appetite {
@@ -72,6 +82,7 @@ struct instance {
     void *owner; /* the control thread's */
     struct host *host;
     struct list woken, watched, outbox;
+    struct pace *pace; /* NULL unless it times operations */
 
     struct appetite appetite; /* left zero, it is APPETITE_OF_A_WINDOW */
     struct cell *idle, *surplus;
@@ -122,6 +133,10 @@ enum mail_kind {
 };
 
 void instance_wake(struct instance *instance);
+
+/* For an instance with a pace: a child has opened its next operation, or data has left. */
+void instance_time_opening(struct instance *instance, unsigned child);
+void instance_time_data(struct instance *instance);
 
 /* Says how many cells it could use now, and returns how many it may promise. */
 unsigned instance_allowance(struct instance *instance, unsigned demand);

@@ -19,6 +19,17 @@ void instance_wake(struct instance *instance)
     list_append(&instance->host->woken, &instance->woken);
 }
 
+void instance_time_opening(struct instance *instance, unsigned child)
+{
+    pace_open(instance->pace, child, instance->host->now);
+    list_append(&instance->host->watched, &instance->watched);
+}
+
+void instance_time_data(struct instance *instance)
+{
+    pace_extend(instance->pace, instance->host->now);
+}
+
 void instance_fault(struct instance *instance)
 {
     instance->news |= NEWS_FAULT;
@@ -118,9 +129,17 @@ void instances_mail(struct host *host, const struct mail *mail)
         close_instance(mail->subject);
 }
 
+/* No chunk says that it is an operation's last. If no other operation follows, idleness does. */
+static bool is_timing(struct instance *instance)
+{
+    if (instance->pace && instance->peak <= instance->appetite.least)
+        pace_conclude(instance->pace);
+    return instance->pace && counter_get(&instance->pace->running_ns);
+}
+
 static void watch(struct instance *instance)
 {
-    bool in_debt = instance->held > instance->limit;
+    bool in_debt = instance->held > instance->limit, timing = is_timing(instance);
 
     if (instance->doubt_ticks) {
         if (--instance->doubt_ticks == 0)
@@ -137,7 +156,7 @@ static void watch(struct instance *instance)
         instance->news |= NEWS_STALLED;
         report(instance);
     }
-    if (!in_debt && instance->asked == instance->appetite.least)
+    if (!in_debt && !timing && instance->asked == instance->appetite.least)
         list_remove(&instance->watched);
 }
 

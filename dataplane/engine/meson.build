@@ -1,4 +1,4 @@
-engine_sources = files('host.c', 'instance.c', 'aggregate/fold.c', 'aggregate/link.c', 'aggregate/relay.c',
+engine_sources = files('host.c', 'instance.c', 'pace.c', 'aggregate/fold.c', 'aggregate/link.c', 'aggregate/relay.c',
                        'aggregate/tile.c', 'aggregate/window.c',
                        'atomics/key.c', 'atomics/list.c', 'atomics/operate.c',
                        'combine/build.c', 'combine/life.c', 'combine/memory.c', 'combine/route.c', 'combine/table.c',

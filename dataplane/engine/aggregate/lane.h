@@ -87,6 +87,9 @@ struct aggregate {
     struct dispute dispute;
 
     struct counter operations, partials, bytes_in, bytes_out, bytes_up;
+    struct counter bytes_folded, bytes_shared; /* that every child sent alike, and that every child got */
+    struct counter bytes_copied;               /* in further copies of what one rank sent */
+    struct pace pace;
     uint16_t *link_of_rank;
     struct slot *slots[LIMIT_WINDOW_MAX];
     struct ready_log log;

@@ -75,6 +75,15 @@ static taker *taker_for(const struct link *link, struct contribution *chunk)
     return chunk->reducer ? fold_contribute : NULL;
 }
 
+static void time_openings(struct link *link, const struct incoming *run, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        if (run[i].length >= WIRE_HEADER_SIZE + CALL_DESCRIPTOR_SIZE &&
+            call_stage(run[i].data + WIRE_HEADER_SIZE) == 0)
+            instance_time_opening(&link->lane->instance, link->index);
+    }
+}
+
 static void receive(struct stream *stream, uint16_t offset, uint16_t code, const struct incoming *run,
                     unsigned count)
 {
@@ -104,8 +113,13 @@ static void receive(struct stream *stream, uint16_t offset, uint16_t code, const
     }
     if (code & CODE_OPENS || is_folded(code))
         counter_add(&link->contributed, count);
-    if (!is_parent(link))
-        counter_add(&lane->bytes_in, bytes);
+    if (is_parent(link))
+        return;
+    counter_add(&lane->bytes_in, bytes);
+    if (is_folded(code))
+        counter_add(&lane->bytes_folded, bytes);
+    if (code & CODE_OPENS && lane->instance.pace)
+        time_openings(link, run, count);
 }
 
 static bool piece_at(const struct link *link, uint64_t offset, struct piece *piece)
@@ -162,6 +176,7 @@ static unsigned take(struct stream *stream, struct piece *pieces, unsigned count
         }
     }
     link->cursor += shared;
+    counter_add(&lane->bytes_shared, bytes);
     for (unsigned i = shared; i < count; i++) {
         uint16_t offset = link->queue[link->dequeued++ % LIMIT_WINDOW_MAX];
 
@@ -169,6 +184,8 @@ static unsigned take(struct stream *stream, struct piece *pieces, unsigned count
             bytes += pieces[taken++].length;
     }
     counter_add(is_parent(link) ? &lane->bytes_up : &lane->bytes_out, bytes);
+    if (lane->instance.pace)
+        instance_time_data(&lane->instance);
     return taken;
 }
 

@@ -40,9 +40,12 @@ bool relay_parcel(struct aggregate *lane, const struct contribution *chunk)
 
     if (parcel.to != EVERY_LINK)
         link_enqueue(&lane->links[parcel.to], chunk->offset);
-    for (unsigned link = 0; parcel.to == EVERY_LINK && link <= lane->child_count; link++) {
-        if (link != parcel.from && lane->links[link].path)
-            link_enqueue(&lane->links[link], chunk->offset);
+    for (unsigned link = 0, copies = 0; parcel.to == EVERY_LINK && link <= lane->child_count; link++) {
+        if (link == parcel.from || !lane->links[link].path)
+            continue;
+        link_enqueue(&lane->links[link], chunk->offset);
+        if (copies++)
+            counter_add(&lane->bytes_copied, chunk->length);
     }
     return true;
 }

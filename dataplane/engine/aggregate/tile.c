@@ -110,9 +110,12 @@ static void scatter(struct aggregate *lane, struct slot *slot, const struct cens
         unsigned from = lane->link_of_rank[tile->sources.first + row];
 
         if (from == chunk->link && tile->copies) {
-            for (unsigned to = 0; to <= lane->child_count; to++) {
-                if (to != from && census->targets[to])
-                    memcpy(row_for(lane, slot, census, to, row - cursors.passed[to]), block, tile->block);
+            for (unsigned to = 0, copies = 0; to <= lane->child_count; to++) {
+                if (to == from || !census->targets[to])
+                    continue;
+                memcpy(row_for(lane, slot, census, to, row - cursors.passed[to]), block, tile->block);
+                if (copies++)
+                    counter_add(&lane->bytes_copied, tile->block);
             }
             block += tile->block;
         } else if (from == chunk->link) {

@@ -178,6 +178,14 @@ static void close_lane(struct instance *instance)
         stream_close(&link->stream);
 }
 
+/* Of bytes that crossed every child's link. */
+static uint64_t all_but_one(const struct aggregate *lane, const struct counter *counter)
+{
+    uint64_t bytes = counter_get(counter);
+
+    return bytes - bytes / lane->child_count;
+}
+
 static void describe(const struct instance *instance, struct engine_status *status)
 {
     const struct aggregate *lane = container_of(instance, const struct aggregate, instance);
@@ -188,6 +196,12 @@ static void describe(const struct instance *instance, struct engine_status *stat
     status->bytes_in += counter_get(&lane->bytes_in);
     status->bytes_out += counter_get(&lane->bytes_out);
     status->bytes_up += counter_get(&lane->bytes_up);
+    status->bytes_saved += counter_get(&lane->bytes_copied) + all_but_one(lane, &lane->bytes_folded) +
+                           all_but_one(lane, &lane->bytes_shared);
+    if (instance->pace)
+        pace_describe(instance->pace, &status->pace);
+    for (const struct link *link = lane->links; link <= parent; link++)
+        status_add_stream(status, &link->stream);
     status->parent_late |= counter_get(&parent->contributed) < counter_get(&lane->partials);
     for (const struct link *child = lane->links; child < parent; child++) {
         contributed = max_u64(contributed, counter_get(&child->contributed));
@@ -218,10 +232,12 @@ static size_t buffers_at(unsigned child_count)
     return whole_lines(lengths_at(child_count) + (child_count + 1) * sizeof(uint16_t));
 }
 
-/* The links are followed by their queues, and those by `link_of_rank`. */
+/* The links are followed by the children of `pace`, those by the links' queues, and those by `link_of_rank`.
+ */
 size_t aggregate_size(const struct lane_place *place)
 {
     return sizeof(struct aggregate) + place->size * sizeof(uint16_t) +
+           place->child_count * sizeof(struct pace_child) +
            (place->child_count + 1) * (sizeof(struct link) + LIMIT_WINDOW_MAX * sizeof(uint16_t));
 }
 
@@ -248,10 +264,14 @@ static void init_link(struct aggregate *lane, unsigned index, const struct lane_
 struct instance *aggregate_init(void *memory, const struct lane_place *place)
 {
     struct aggregate *lane = memory;
-    uint16_t *queue = (uint16_t *)&lane->links[place->child_count + 1];
+    struct pace_child *paced = (struct pace_child *)&lane->links[place->child_count + 1];
+    uint16_t *queue = (uint16_t *)&paced[place->child_count];
 
     lane->instance.engine = &aggregate_engine;
     lane->first_lane = place->lane == 0;
+    lane->instance.pace = lane->first_lane ? &lane->pace : NULL;
+    lane->pace.children = paced;
+    lane->pace.child_count = place->child_count;
     lane->chunk_size = place->chunk_size;
     lane->child_count = place->child_count;
     lane->size = place->size;

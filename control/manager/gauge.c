@@ -1,0 +1,75 @@
+#include "control/manager/gauge.h"
+
+#define HALF_LIFE (5 * SECOND)
+
+void reading_add(struct reading *reading, const struct path *path)
+{
+    const struct path_meter *meter = &path->meter;
+    uint64_t *figures = reading->figures;
+
+    figures[FIGURE_RX_BYTES] += counter_get(&meter->rx_bytes);
+    figures[FIGURE_TX_BYTES] += counter_get(&meter->tx_bytes);
+    figures[FIGURE_RX_ARRIVED] += counter_get(&path->received);
+    figures[FIGURE_RX_LOST] += counter_get(&meter->skipped) - counter_get(&meter->overtaken);
+    figures[FIGURE_TX_ARRIVED] += counter_get(&meter->tx_arrived);
+    figures[FIGURE_TX_LOST] += counter_get(&meter->tx_lost);
+    figures[FIGURE_ROUND_TRIP_NS] += counter_get(&meter->round_trips.sum_ns);
+    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
+        figures[FIGURE_ROUND_TRIPS + i] += counter_get(&meter->round_trips.counts[i]);
+}
+
+/* Straight lines between the halvings are close enough. */
+static double remainder_after(uint64_t time)
+{
+    uint64_t halvings = time / HALF_LIFE;
+
+    return halvings >= 64
+               ? 0
+               : (1 - (double)(time % HALF_LIFE) / (2 * HALF_LIFE)) / (double)(UINT64_C(1) << halvings);
+}
+
+void gauge_feed(struct gauge *gauge, const struct reading *before, const struct reading *after,
+                uint64_t since, uint64_t now)
+{
+    double kept = remainder_after(now - gauge->fed_at);
+
+    /* What seemed lost may turn up, so a difference can be negative. */
+    for (unsigned i = 0; i < FIGURES; i++)
+        gauge->figures[i] =
+            gauge->figures[i] * kept + (double)(int64_t)(after->figures[i] - before->figures[i]);
+    gauge->active_ns = gauge->active_ns * kept + (double)(now - max_u64(since, gauge->fed_at));
+    gauge->fed_at = now;
+}
+
+double gauge_loss(const struct gauge *gauge, enum figure lost)
+{
+    double count = gauge->figures[lost];
+
+    return count > 0
+               ? count /
+                     (count + gauge->figures[lost == FIGURE_RX_LOST ? FIGURE_RX_ARRIVED : FIGURE_TX_ARRIVED])
+               : 0;
+}
+
+double gauge_rate(const struct gauge *gauge, enum figure bytes)
+{
+    return gauge->active_ns > 0 ? gauge->figures[bytes] * SECOND / gauge->active_ns : 0;
+}
+
+struct durations gauge_round_trips(const struct gauge *gauge)
+{
+    struct durations durations = {0};
+
+    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
+        durations.counts[i] = (uint64_t)gauge->figures[FIGURE_ROUND_TRIPS + i];
+    return durations;
+}
+
+uint64_t gauge_mean_round_trip(const struct gauge *gauge)
+{
+    double count = 0;
+
+    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
+        count += gauge->figures[FIGURE_ROUND_TRIPS + i];
+    return count > 0 ? (uint64_t)(gauge->figures[FIGURE_ROUND_TRIP_NS] / count) : 0;
+}

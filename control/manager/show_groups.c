@@ -1,0 +1,137 @@
+/* Groups as tribctl shows them. */
+#include "control/manager/state.h"
+
+static const char *or_null(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+static void put_if(json_t *row, const char *key, bool known, uint64_t number)
+{
+    json_object_set_new(row, key, known ? json_integer((json_int_t)number) : json_null());
+}
+
+static void put_figures(json_t *row, const struct summary *summary)
+{
+    const struct engine_status *status = &summary->status;
+    const struct durations *latency = &status->pace.latency;
+    uint64_t timed = durations_count(latency);
+    bool combine = summary->recipe.receivers > 0;
+
+    put_if(row, "operations", true, status->operations);
+    put_if(row, "in_bytes", true, status->bytes_in);
+    put_if(row, "out_bytes", true, status->bytes_out);
+    put_if(row, "up_bytes", true, status->bytes_up);
+    put_if(row, "saved_bytes", true, status->bytes_saved);
+    put_if(row, "records_in", combine, status->records_in);
+    put_if(row, "records_out", combine, status->records_out);
+    put_if(row, "records_merged", combine, status->records_merged);
+    put_if(row, "rx_resent", true, status->repaired);
+    put_if(row, "tx_resent", true, status->resent);
+    put_if(row, "mean_us", timed, latency->sum_ns / max_u64(timed, 1) / MICROSECOND);
+    put_if(row, "p99_us", timed > 1, durations_quantile(latency, 0.99) / MICROSECOND);
+}
+
+static void put_lag(json_t *row, const struct lag *lag)
+{
+    json_t *who = json_null();
+
+    if (lag->late_us)
+        who = lag->rank_count == 1 ? json_sprintf("rank %u", lag->rank)
+                                   : json_sprintf("switch %s", lag->switch_name);
+    json_object_set_new(row, "last", who);
+    put_if(row, "last_by_us", lag->late_us, lag->late_us);
+}
+
+static json_t *add_group(json_t *rows, const struct summary *summary, const char *state)
+{
+    json_t *row = json_pack("{ss ss ss ss si si ss? si si}", "tenant", summary->key.tenant, "job",
+                            summary->key.job, "name", summary->key.name, "state", state, "size",
+                            summary->size, "epoch", (int)summary->epoch, "root", or_null(summary->root),
+                            "lanes", summary->layout.lanes, "chunk", summary->layout.chunk_size);
+
+    put_figures(row, summary);
+    put_lag(row, &summary->lag);
+    return json_array_append_new(rows, row) == 0 ? row : NULL;
+}
+
+static void put_ending(json_t *row, json_t *waiting_for, const char *reason)
+{
+    json_object_set_new(row, "waiting_for", waiting_for);
+    json_object_set_new(row, "reason", reason ? json_string(reason) : json_null());
+}
+
+static void add_live(json_t *rows, const struct summary *summary, const char *state, json_t *waiting_for)
+{
+    put_ending(add_group(rows, summary, state), waiting_for, NULL);
+}
+
+static json_t *add_ended(json_t *rows, const struct summary *summary)
+{
+    return add_group(rows, summary, summary_ended_well(summary) ? "ended" : "failed");
+}
+
+static void add_active(json_t *rows, const struct manager *manager, const struct group *group)
+{
+    struct summary summary = group_summary(manager, group);
+    json_t *waiting_for = json_array();
+    char who[FAILURE_TEXT_SIZE];
+
+    for (unsigned i = 0; i < group->child_count; i++) {
+        if (bit_get(summary.status.late, i))
+            json_array_append_new(waiting_for, json_string(group_seat_text(who, &group->children[i])));
+    }
+    if (summary.status.parent_late)
+        json_array_append_new(waiting_for, json_string(group_seat_text(who, &group->parent)));
+    add_live(rows, &summary, "active", waiting_for);
+}
+
+static void add_forming(json_t *rows, const struct formation *formation)
+{
+    struct summary summary = {.key = formation->key};
+    struct ranks present = {0};
+    char text[RANKS_TEXT_SIZE];
+
+    if (list_empty(&formation->claims))
+        return;
+    list_each (struct claim, claim, &formation->claims, in_formation) {
+        ranks_add(&present, &claim->offer.ranks);
+        summary.size = claim->offer.size;
+        summary.epoch = max_u64(summary.epoch, claim->offer.epoch);
+    }
+    struct ranks missing = ranks_missing(&present, summary.size);
+    add_live(rows, &summary, formation->roster ? "recovering" : "forming",
+             ranks_count(&missing) ? json_pack("[s]", ranks_text(text, &missing)) : json_array());
+}
+
+json_t *manager_show_groups(const struct manager *manager)
+{
+    json_t *rows = json_array();
+
+    list_each (struct history_entry, entry, &manager->history.entries, node) {
+        const struct summary *summary = &entry->summary;
+
+        put_ending(add_ended(rows, summary), json_array(),
+                   summary_ended_well(summary) ? NULL : or_null(summary->failure.text));
+    }
+    list_each (struct group, group, &manager->groups, node)
+        add_active(rows, manager, group);
+    list_each (struct formation, formation, &manager->formations, node)
+        add_forming(rows, formation);
+    return rows;
+}
+
+json_t *manager_show_ended_groups(const struct manager *manager)
+{
+    json_t *rows = json_array();
+
+    list_each (struct history_entry, entry, &manager->history.entries, node) {
+        const struct summary *summary = &entry->summary;
+        json_t *row = add_ended(rows, summary);
+
+        put_if(row, "lasted_ms", summary->sealed_at, (summary->ended_at - summary->sealed_at) / MILLISECOND);
+        put_if(row, "age_s", true, (manager->clock.real - summary->ended_at) / SECOND);
+        json_object_set_new(row, "reason", json_string(summary->failure.text));
+    }
+    return rows;
+}
