@@ -133,6 +133,9 @@ static void dispatch(struct manager *manager, struct connection *connection, con
     else if ((message->kind == MESSAGE_OPEN || message->kind == MESSAGE_CLOSE) &&
              connection->kind == CONNECTION_HOST)
         visit_message(manager, connection, message);
+    else if ((message->kind == MESSAGE_ROLLCALL || message->kind == MESSAGE_REPORT) &&
+             connection->kind != CONNECTION_HOST)
+        rollcall_message(manager, connection, message);
     else
         manager_drop(manager, WIRE_DROP_PAYLOAD);
 }

@@ -87,3 +87,8 @@ void figures_put_link(json_t *row, const struct peer_figures *link)
     json_object_set_new(row, "rx_mbps", link ? rounded(link->rx_rate * megabits, 10) : json_null());
     json_object_set_new(row, "tx_mbps", link ? rounded(link->tx_rate * megabits, 10) : json_null());
 }
+
+json_t *figures_address(uint32_t ip)
+{
+    return json_sprintf("%u.%u.%u.%u", ip >> 24, ip >> 16 & 0xFF, ip >> 8 & 0xFF, ip & 0xFF);
+}

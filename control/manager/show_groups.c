@@ -11,6 +11,11 @@ static void put_if(json_t *row, const char *key, bool known, uint64_t number)
     json_object_set_new(row, key, known ? json_integer((json_int_t)number) : json_null());
 }
 
+static void put_text(json_t *row, const char *key, const char *text)
+{
+    json_object_set_new(row, key, text ? json_string(text) : json_null());
+}
+
 static void put_figures(json_t *row, const struct summary *summary)
 {
     const struct engine_status *status = &summary->status;
@@ -41,6 +46,10 @@ static void put_lag(json_t *row, const struct lag *lag)
                                    : json_sprintf("switch %s", lag->switch_name);
     json_object_set_new(row, "last", who);
     put_if(row, "last_by_us", lag->late_us, lag->late_us);
+    put_if(row, "last_percent", lag->late_us, lag->percent);
+    json_object_set_new(row, "last_host", lag->ip ? figures_address(lag->ip) : json_null());
+    put_text(row, "last_switch", or_null(lag->switch_name));
+    put_text(row, "last_link", lag->late_us ? link_condition_name(lag->link) : NULL);
 }
 
 static json_t *add_group(json_t *rows, const struct summary *summary, const char *state)
@@ -58,7 +67,7 @@ static json_t *add_group(json_t *rows, const struct summary *summary, const char
 static void put_ending(json_t *row, json_t *waiting_for, const char *reason)
 {
     json_object_set_new(row, "waiting_for", waiting_for);
-    json_object_set_new(row, "reason", reason ? json_string(reason) : json_null());
+    put_text(row, "reason", reason);
 }
 
 static void add_live(json_t *rows, const struct summary *summary, const char *state, json_t *waiting_for)
@@ -131,7 +140,7 @@ json_t *manager_show_ended_groups(const struct manager *manager)
 
         put_if(row, "lasted_ms", summary->sealed_at, (summary->ended_at - summary->sealed_at) / MILLISECOND);
         put_if(row, "age_s", true, (manager->clock.real - summary->ended_at) / SECOND);
-        json_object_set_new(row, "reason", json_string(summary->failure.text));
+        put_text(row, "reason", summary->failure.text);
     }
     return rows;
 }

@@ -9,6 +9,7 @@
 #include "control/manager/hosting.h"
 #include "control/manager/peers.h"
 #include "control/manager/pool.h"
+#include "control/manager/rollcall.h"
 #include "control/manager/usage.h"
 #include "proto/agenda.h"
 #include "proto/channel.h"
@@ -141,6 +142,7 @@ struct manager {
     uint32_t view_version, told_below;
     struct routes told_routes;
     bool fabric_changed, parents_changed;
+    struct rollcall rollcall;
 
     struct list formations, due;
     uint64_t due_at;
