@@ -80,10 +80,10 @@ def build(topology: Topology) -> None:
     cables, interfaces, tables, shapers, rules = (Batch(tool) for tool in ("ip", "ip", "bridge", "tc", "nft"))
     for link in topology.links:
         _lay_cable(link, options, cables, interfaces)
-        if options.loss:
-            rules.add(WIRE, _loss_rules(link, options.loss / 100))
+        if options.wired:
+            rules.add(WIRE, *(_loss_rules(link, side, options.loss / 100) for side in (0, 1)))
         if link.rate:
-            _shape(link, link.rate, shapers)
+            _shape(link.ends(), link.rate, shapers)
     for host in topology.hosts:
         _address_host(host, interfaces)
     for switch in topology.switches:
@@ -125,7 +125,7 @@ def _wire_ends(link: Link) -> list[tuple[str, str]]:
 def _lay_cable(link: Link, options: Options, cables: Batch, interfaces: Batch) -> None:
     batching = SINGLE_FRAMES if options.segment else ""
     pairs = [(link.ends(), batching)]
-    if options.loss:
+    if options.wired:
         pairs = [(list(ends), batching) for ends in zip(link.ends(), _wire_ends(link), strict=True)]
         for path, extra in (("whole", ""), ("split", SINGLE_FRAMES)):
             pairs.append(([(WIRE, f"{path}{link.number}-{side}") for side in (0, 1)], extra))
@@ -153,32 +153,37 @@ def _ingress(device: str, *rules: str) -> str:
     return f"chain {device} {{ {'; '.join([hook, *rules])}; }}\n"
 
 
-def _loss_rules(link: Link, loss: float) -> str:
-    """Loses single wire packets, although the kernel carries them in bursts of up to 64 KiB.
+def _loss_rules(link: Link, side: int, loss: float) -> str:
+    """Loses single wire packets from one end of a link, although the kernel carries them in bursts of up to 64 KiB.
 
     Splitting every burst costs too much, so only a sample is split, and loses that much more. The rest
     take a parallel veth: with as many hops on both paths, neither overtakes the other.
     """
     sample = min(1.0, loss * BURST_DATAGRAMS)
-    number, chains = link.number, ""
+    table = f"table netdev loss{link.number}-{side}"
 
     def chance(share: float) -> str:
         return f"numgen random mod {ODDS} <= {round(share * ODDS) - 1}"
 
-    for side in (0, 1):
-        end, whole, split = (f"{path}{number}-{side}" for path in ("end", "whole", "split"))
-        chains += _ingress(
-            end, f'meta protocol != arp {chance(sample)} fwd to "{split}"', f'fwd to "{whole}"'
-        )
-        chains += _ingress(whole, f'fwd to "{end}"')
-        chains += _ingress(split, f"{chance(loss / sample)} counter drop", f'fwd to "{end}"')
-    return f"table netdev loss {{\n{chains}}}"
+    paths = ("end", "whole", "split")
+    end, whole, split = (f"{path}{link.number}-{side}" for path in paths)
+    far_end, far_whole, far_split = (f"{path}{link.number}-{1 - side}" for path in paths)
+    sampling = [f'meta protocol != arp {chance(sample)} fwd to "{split}"'] if loss else []
+    dropping = [f"{chance(loss / sample)} counter drop"] if loss else []
+    chains = _ingress(end, *sampling, f'fwd to "{whole}"')
+    chains += _ingress(far_whole, f'fwd to "{far_end}"')
+    chains += _ingress(far_split, *dropping, f'fwd to "{far_end}"')
+    return _replacement(table, chains)
 
 
-def _shape(link: Link, rate: int | None, shapers: Batch) -> None:
+def _replacement(table: str, chains: str) -> str:
+    return f"add {table}\ndelete {table}\n{table} {{\n{chains}}}"
+
+
+def _shape(ends: list[tuple[str, str]], rate: int | None, shapers: Batch) -> None:
     # A bucket smaller than a burst would make tbf split it.
     qdisc = f"tbf rate {rate}bit burst 128k latency 50ms" if rate else "noqueue"
-    for namespace, device in link.ends():
+    for namespace, device in ends:
         shapers.add(namespace, f"qdisc replace dev {device} root {qdisc}")
 
 
@@ -225,14 +230,13 @@ def plug_taps(topology: Topology, switch: Switch) -> None:
             cable, tap = link.lower.name, tap_device(link)
             chains += _ingress(cable, f'fwd to "{tap}"') + _ingress(tap, f'fwd to "{cable}"')
     if chains:
-        table = "table netdev taps"
-        Batch("nft").add(switch.name, f"add {table}", f"delete {table}", f"{table} {{\n{chains}}}").run()
+        Batch("nft").add(switch.name, _replacement("table netdev taps", chains)).run()
 
 
 def set_state(topology: Topology, link: Link, state: str) -> None:
     """Leaves the lower end configured, so that it sees only a loss of carrier and keeps its addresses."""
     batch = Batch("ip")
-    for namespace, device in _wire_ends(link) if topology.options.loss else link.ends()[1:]:
+    for namespace, device in _wire_ends(link) if topology.options.wired else link.ends()[1:]:
         batch.add(namespace, f"link set dev {device} {state}")
     batch.run()
     _state_file(link).write_text(state)
@@ -249,7 +253,12 @@ def keep_links_down(topology: Topology, switch: Switch) -> None:
             set_state(topology, link, "down")
 
 
-def set_rate(link: Link, rate: int | None) -> None:
+def set_rate(link: Link, sides: list[int], rate: int | None) -> None:
+    """`sides` are the ends whose sending it limits: 0 for the lower, 1 for the upper."""
     batch = Batch("tc")
-    _shape(link, rate, batch)
+    _shape([link.ends()[side] for side in sides], rate, batch)
     batch.run()
+
+
+def set_loss(link: Link, sides: list[int], percent: float) -> None:
+    Batch("nft").add(WIRE, *(_loss_rules(link, side, percent / 100) for side in sides)).run()

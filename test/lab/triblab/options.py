@@ -8,6 +8,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 PORT_KINDS = ("linux", "af_packet", "af_xdp", "tap", "udp")
+SETTING = r"(?:(\w+):)?(\w+) *=(.+)"
 PORT_SETTING = r"(?:(\w+):)?(\w+):(\w+) *=(.+)"
 ADDED_PORT = r"(?:(\w+):)? *(\w+ *=.+)"
 RATE_UNITS = {"kbit": 10**3, "mbit": 10**6, "gbit": 10**9}
@@ -24,6 +25,7 @@ class Options:
     rate: int | None = None
     uplink_rate: int | None = None
     loss: float = 0
+    wire: bool = False
     segment: bool = False
     bridge: bool = False
     workers: list[int] = field(default_factory=lambda: [1])
@@ -36,6 +38,11 @@ class Options:
     setting: list[str] = field(default_factory=list)
     port_setting: list[str] = field(default_factory=list)
     add_port: list[str] = field(default_factory=list)
+
+    @property
+    def wired(self) -> bool:
+        """Whether links pass through the namespace in which packets can be lost."""
+        return self.wire or self.loss > 0
 
 
 def whole(low: int, high: int) -> Callable[[str], int]:
@@ -94,6 +101,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--rate", type=rate, help="shape every link in both directions, such as 500mbit")
     add("--uplink-rate", type=rate, metavar="RATE", help="another rate for the links between switches")
     add("--loss", type=percent, metavar="PERCENT", help="wire packets lost on every link, each way")
+    add("--wire", action="store_true", help="links on which `link A B loss` works; --loss implies it")
     add("--segment", action="store_true", help="split bursts into single frames, as a real wire does")
     add("--bridge", action="store_true", help="put Linux bridges where the switches would be")
 
@@ -119,10 +127,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--encrypt", action="store_true", help="every tenant requires encryption (alone: --tenant default)")
     add(
         "--setting",
-        type=matching(r"\w+ *=.+", "KEY=VALUE, such as ageing=2"),
+        type=matching(SETTING, "[SWITCH:]KEY=VALUE, such as ageing=2"),
         action="append",
-        metavar="KEY=VALUE",
-        help="any other line of tribd's configuration; repeatable",
+        metavar="[SWITCH:]KEY=VALUE",
+        help="any other line of tribd's configuration, for all switches or one; repeatable",
     )
     add(
         "--port-setting",

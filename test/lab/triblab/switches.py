@@ -77,9 +77,7 @@ def configuration(topology: Topology, switch: Switch) -> str:
     for key, groups in lists.items():
         if groups:
             settings[key] = "(\n" + ",\n".join(f"    {{ {group} }}" for group in groups) + "\n)"
-    for setting in options.setting:
-        key, value = setting.split("=", 1)
-        settings[key.strip()] = value.strip().rstrip(";")
+    settings |= switch.settings
     return "".join(f"{key} = {value};\n" for key, value in settings.items())
 
 

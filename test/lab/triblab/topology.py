@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import cycle
 
 from .common import UsageError
-from .options import ADDED_PORT, PORT_SETTING, Options
+from .options import ADDED_PORT, PORT_SETTING, SETTING, Options
 
 CONTROL_PORT = 7640
 # The last byte of each level's first address, and how many switches fit before the next level's.
@@ -25,6 +25,7 @@ class Switch:
     name: str
     address: str
     worker_cpus: list[int] = field(default_factory=list)
+    settings: dict[str, str] = field(default_factory=dict)
     added_ports: list[str] = field(default_factory=list)
 
 
@@ -68,6 +69,10 @@ class Topology:
         self.port_settings: dict[tuple[str, str], dict[str, str]] = {}
         for text in options.port_setting:
             self._set_ports(*re.findall(PORT_SETTING, text)[0])
+        for text in options.setting:
+            name, key, value = re.findall(SETTING, text)[0]
+            for switch in [self.switch(name)] if name else self.switches:
+                switch.settings[key] = value.strip().rstrip(";")
         for text in options.add_port:
             name, settings = re.findall(ADDED_PORT, text)[0]
             self.switch(name or "leaf0").added_ports.append(settings)

@@ -117,15 +117,25 @@ def _link_arguments(parser: ArgumentParser) -> None:
     changes = parser.add_subparsers(dest="change", required=True)
     changes.add_parser("up")
     changes.add_parser("down")
-    changes.add_parser("rate").add_argument("rate", type=options.rate, metavar="RATE")
+    rate, loss = changes.add_parser("rate"), changes.add_parser("loss")
+    rate.add_argument("rate", type=options.rate, metavar="RATE")
+    loss.add_argument("loss", type=options.percent, metavar="PERCENT")
+    for change in (rate, loss):
+        change.add_argument("--one-way", action="store_true", help="only from A to B")
 
 
 def _link(lab: Lab, arguments: Namespace) -> int:
     link = lab.topology.link(arguments.one, arguments.other)
-    if arguments.change == "rate":
-        network.set_rate(link, arguments.rate)
-    else:
+    if arguments.change in ("up", "down"):
         network.set_state(lab.topology, link, arguments.change)
+        return 0
+    sides = [int(arguments.one == link.upper.name)] if arguments.one_way else [0, 1]
+    if arguments.change == "rate":
+        network.set_rate(link, sides, arguments.rate)
+    elif lab.topology.options.wired:
+        network.set_loss(link, sides, arguments.loss)
+    else:
+        raise UsageError("this lab's links cannot lose packets: start it with --wire")
     return 0
 
 
@@ -174,6 +184,6 @@ VERBS = {
     "restart": Verb("kill a switch and start it again at once", _switch_argument, _supervise),
     "pid": Verb("print a switch's process id", _switch_argument, _supervise),
     "log": Verb("print a switch's log", _switch_argument, _log),
-    "link": Verb("take a link down, bring it up or change its rate", _link_arguments, _link),
+    "link": Verb("take a link down or up, or change its rate or loss", _link_arguments, _link),
     "show": Verb("list the hosts, switches and links", _show_arguments, _show),
 }
