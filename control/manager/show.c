@@ -34,6 +34,7 @@ struct holding {
     size_t limit, reserved, held;
     unsigned window;
     const char *space;
+    size_t wanted;
 };
 
 static void add_holding(json_t *rows, const struct holding *holding)
@@ -42,13 +43,13 @@ static void add_holding(json_t *rows, const struct holding *holding)
     const struct group_key *key = holding->key;
 
     json_array_append_new(rows,
-                          json_pack("{ss ss? ss? ss? so sI sI sI so}", "scope", holding->scope, "tenant",
+                          json_pack("{ss ss? ss? ss? so sI sI sI so so}", "scope", holding->scope, "tenant",
                                     tenant ? tenant->name : NULL, "job", key ? key->job : NULL, "name",
                                     key ? key->name : holding->space, "priority",
                                     tenant ? json_integer(tenant->priority) : json_null(), "held_bytes",
                                     (json_int_t)holding->held, "reserved_bytes",
                                     (json_int_t)holding->reserved, "limit_bytes", (json_int_t)holding->limit,
-                                    "window", key ? json_integer(holding->window) : json_null()));
+                                    "wanted_bytes", key ? json_integer((json_int_t)holding->wanted) : json_null(), "window", key ? json_integer(holding->window) : json_null()));
 }
 
 static struct holding holding_of(const struct group *group)
@@ -60,6 +61,7 @@ static struct holding holding_of(const struct group *group)
         const struct account *account = group->lanes[lane];
 
         holding.limit += account->limit * account->cell_bytes;
+        holding.wanted += account->wanted * account->cell_bytes;
         holding.reserved += account_reserved(account);
         holding.held += account->held * account->cell_bytes;
         holding.window += account->held;
@@ -73,10 +75,10 @@ json_t *manager_show_pool(const struct manager *manager)
     json_t *rows = json_array();
 
     add_holding(rows,
-                &(struct holding){"pool", NULL, NULL, pool->capacity, pool->reserved, pool->used, 0, NULL});
+                &(struct holding){"pool", NULL, NULL, pool->capacity, pool->reserved, pool->used, 0, NULL, 0});
     list_each (struct tenant, tenant, &pool->tenants, node)
         add_holding(rows, &(struct holding){"tenant", tenant, NULL, tenant->config.quota_bytes,
-                                            tenant->reserved, tenant->used, 0, NULL});
+                                            tenant->reserved, tenant->used, 0, NULL, 0});
     list_each (struct group, group, &manager->groups, node) {
         struct holding holding = holding_of(group);
 
@@ -84,7 +86,7 @@ json_t *manager_show_pool(const struct manager *manager)
     }
     list_each (struct hosted, hosted, &manager->hosting.hosted, node)
         add_holding(rows, &(struct holding){"space", hosted->tenant, NULL, hosted->tenant->config.quota_bytes,
-                                            hosted->held_bytes, hosted->held_bytes, 0, hosted->config->name});
+                                            hosted->held_bytes, hosted->held_bytes, 0, hosted->config->name, 0});
     return rows;
 }
 
