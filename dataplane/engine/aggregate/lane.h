@@ -9,7 +9,7 @@
 
 #include "dataplane/engine/aggregate/aggregate.h"
 #include "proto/collective/tile.h"
-#include "proto/reduce.h"
+#include "proto/operator.h"
 
 enum slot_state {
     SLOT_OPEN,    /* children have yet to send */
@@ -93,6 +93,7 @@ struct aggregate {
     uint16_t *link_of_rank;
     struct slot *slots[LIMIT_WINDOW_MAX];
     struct ready_log log;
+    struct reducer programs[OPERATORS_MAX];
     struct link links[];
 };
 
@@ -199,6 +200,9 @@ bool fold_contribute(struct aggregate *lane, const struct contribution *chunk);
 bool fold_take_result(struct aggregate *lane, const struct contribution *chunk);
 bool tile_contribute(struct aggregate *lane, const struct contribution *chunk);
 bool relay_parcel(struct aggregate *lane, const struct contribution *chunk);
+
+/* NULL unless the low bits of a code name one that the group may use. */
+const struct reducer *fold_reducer(const struct aggregate *lane, uint16_t code);
 
 /* Folds as many of a run as the common case covers, and returns how many. */
 unsigned fold_run(struct aggregate *lane, const struct contribution *first, const struct incoming *run,
