@@ -42,14 +42,15 @@ static void add_holding(json_t *rows, const struct holding *holding)
     const struct tenant_config *tenant = holding->tenant ? &holding->tenant->config : NULL;
     const struct group_key *key = holding->key;
 
-    json_array_append_new(rows,
-                          json_pack("{ss ss? ss? ss? so sI sI sI so so}", "scope", holding->scope, "tenant",
-                                    tenant ? tenant->name : NULL, "job", key ? key->job : NULL, "name",
-                                    key ? key->name : holding->space, "priority",
-                                    tenant ? json_integer(tenant->priority) : json_null(), "held_bytes",
-                                    (json_int_t)holding->held, "reserved_bytes",
-                                    (json_int_t)holding->reserved, "limit_bytes", (json_int_t)holding->limit,
-                                    "wanted_bytes", key ? json_integer((json_int_t)holding->wanted) : json_null(), "window", key ? json_integer(holding->window) : json_null()));
+    json_array_append_new(rows, json_pack("{ss ss? ss? ss? so sI sI sI so so}", "scope", holding->scope,
+                                          "tenant", tenant ? tenant->name : NULL, "job",
+                                          key ? key->job : NULL, "name", key ? key->name : holding->space,
+                                          "priority", tenant ? json_integer(tenant->priority) : json_null(),
+                                          "held_bytes", (json_int_t)holding->held, "reserved_bytes",
+                                          (json_int_t)holding->reserved, "limit_bytes",
+                                          (json_int_t)holding->limit, "wanted_bytes",
+                                          key ? json_integer((json_int_t)holding->wanted) : json_null(),
+                                          "window", key ? json_integer(holding->window) : json_null()));
 }
 
 static struct holding holding_of(const struct group *group)
@@ -74,8 +75,8 @@ json_t *manager_show_pool(const struct manager *manager)
     const struct pool *pool = &manager->pool;
     json_t *rows = json_array();
 
-    add_holding(rows,
-                &(struct holding){"pool", NULL, NULL, pool->capacity, pool->reserved, pool->used, 0, NULL, 0});
+    add_holding(
+        rows, &(struct holding){"pool", NULL, NULL, pool->capacity, pool->reserved, pool->used, 0, NULL, 0});
     list_each (struct tenant, tenant, &pool->tenants, node)
         add_holding(rows, &(struct holding){"tenant", tenant, NULL, tenant->config.quota_bytes,
                                             tenant->reserved, tenant->used, 0, NULL, 0});
@@ -85,8 +86,9 @@ json_t *manager_show_pool(const struct manager *manager)
         add_holding(rows, &holding);
     }
     list_each (struct hosted, hosted, &manager->hosting.hosted, node)
-        add_holding(rows, &(struct holding){"space", hosted->tenant, NULL, hosted->tenant->config.quota_bytes,
-                                            hosted->held_bytes, hosted->held_bytes, 0, hosted->config->name, 0});
+        add_holding(rows,
+                    &(struct holding){"space", hosted->tenant, NULL, hosted->tenant->config.quota_bytes,
+                                      hosted->held_bytes, hosted->held_bytes, 0, hosted->config->name, 0});
     return rows;
 }
 
