@@ -16,6 +16,7 @@ struct exam {
     json_t *findings;
     const json_t *seen;
     const char *name;
+    time_t now;
     bool alone; /* no other switch answered */
 };
 
@@ -233,14 +234,18 @@ static bool is_harmless(const json_t *drop)
 
 static void examine_drop(const struct exam *exam, const json_t *drop)
 {
-    if (is_harmless(drop) || number_in(drop, "count") < DROPS_MIN ||
-        number_in(drop, "last_s") > DROPS_RECENT_S)
+    struct tm last = {0};
+
+    if (!strptime(text_in(drop, "last"), "%Y-%m-%dT%T", &last))
+        return;
+    double age_s = difftime(exam->now, timegm(&last));
+    if (is_harmless(drop) || number_in(drop, "count") < DROPS_MIN || age_s > DROPS_RECENT_S)
         return;
     find(exam, "drops",
          phrase_of("%s on %s port %s", text_in(drop, "reason"), exam->name, text_in(drop, "port")),
          phrase_of("Switch %s has dropped %.0f packets on port %s as %s (%s), the last %.0f s ago.",
                    exam->name, number_in(drop, "count"), text_in(drop, "port"), text_in(drop, "reason"),
-                   text_in(drop, "meaning"), number_in(drop, "last_s")),
+                   text_in(drop, "meaning"), age_s),
          text_in(drop, "advice"));
 }
 
@@ -284,7 +289,7 @@ static void examine_holding(const struct exam *exam, const json_t *holding)
          "Raise `pool`, or its tenant's `quota` or `priority`. `tribctl pool show` says who holds the rest.");
 }
 
-json_t *diagnose(const json_t *switches)
+json_t *diagnose(const json_t *switches, time_t now)
 {
     /* Causes come before what they cause. */
     static const struct {
@@ -294,7 +299,7 @@ json_t *diagnose(const json_t *switches)
         {"peer", examine_peer}, {"lcore", examine_lcore}, {"pool", examine_holding}, {"drop", examine_drop},
         {"port", examine_port}, {"group", examine_wait},  {"group", examine_active}, {"ended", examine_ended},
     };
-    struct exam exam = {.findings = json_array(), .alone = json_array_size(switches) == 1};
+    struct exam exam = {.findings = json_array(), .now = now, .alone = json_array_size(switches) == 1};
 
     for (size_t check = 0; check < sizeof checks / sizeof *checks; check++) {
         for (size_t i = 0; i < json_array_size(switches); i++) {

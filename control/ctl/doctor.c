@@ -90,7 +90,7 @@ int ctl_doctor(const struct invocation *invocation)
 {
     json_t *switches = json_array();
     bool all = look_twice(invocation, switches);
-    json_t *findings = diagnose(switches);
+    json_t *findings = diagnose(switches, time(NULL));
     size_t count = json_array_size(findings);
 
     if (invocation->json && json_array_size(switches))

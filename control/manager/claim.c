@@ -123,7 +123,7 @@ void claim_offer(struct manager *manager, struct connection *connection, const s
         return;
     }
     /* Whoever missed the end of its group, being stopped or cut off, learns it now. */
-    const struct summary *ended = history_find(&manager->history, offer.roster);
+    const struct summary *ended = archive_find(&manager->archive, offer.roster);
     if (ended) {
         send_rejection(connection, offer.id, 0, &ended->failure);
         return;

@@ -25,7 +25,7 @@ static struct group_figures figures_of(const struct summary *summary)
 void manager_each_group(const struct manager *manager,
                         void (*visit)(void *context, const struct group_figures *group), void *context)
 {
-    list_each (struct history_entry, entry, &manager->history.entries, node) {
+    list_each (struct archive_entry, entry, &manager->archive.entries, node) {
         struct group_figures figures = figures_of(&entry->summary);
 
         figures.ended = true;

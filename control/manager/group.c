@@ -7,10 +7,10 @@
 
 void summary_keep(struct manager *manager, struct summary *summary)
 {
-    if (history_find(&manager->history, summary->roster))
+    if (archive_find(&manager->archive, summary->roster))
         return;
     summary->ended_at = manager->clock.real;
-    history_add(&manager->history, summary);
+    archive_add(&manager->archive, summary);
     if (!summary_ended_well(summary))
         manager_log(manager, "group \"%s\" of job \"%s\" failed: %s", summary->key.name, summary->key.job,
                     summary->failure.text);

@@ -68,7 +68,7 @@ struct manager *manager_create(const struct manager_config *config, const struct
         list_init(&manager->claims_by_id[i]);
         list_init(&manager->seats_by_stream[i]);
     }
-    history_init(&manager->history);
+    archive_init(&manager->archive);
     peers_init(&manager->peers);
     hosting_init(manager, config, now);
     manager->slots =
@@ -100,7 +100,7 @@ void manager_destroy(struct manager *manager)
         free(path);
     list_each (struct usage, usage, &manager->usages, node)
         free(usage);
-    history_destroy(&manager->history);
+    archive_destroy(&manager->archive);
     peers_destroy(&manager->peers);
     hosting_destroy(manager);
     pool_destroy(&manager->pool);

@@ -117,7 +117,7 @@ json_t *manager_show_groups(const struct manager *manager)
 {
     json_t *rows = json_array();
 
-    list_each (struct history_entry, entry, &manager->history.entries, node) {
+    list_each (struct archive_entry, entry, &manager->archive.entries, node) {
         const struct summary *summary = &entry->summary;
 
         put_ending(add_ended(rows, summary), json_array(),
@@ -134,7 +134,7 @@ json_t *manager_show_ended_groups(const struct manager *manager)
 {
     json_t *rows = json_array();
 
-    list_each (struct history_entry, entry, &manager->history.entries, node) {
+    list_each (struct archive_entry, entry, &manager->archive.entries, node) {
         const struct summary *summary = &entry->summary;
         json_t *row = add_ended(rows, summary);
 

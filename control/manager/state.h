@@ -4,8 +4,8 @@
 #ifndef CONTROL_MANAGER_STATE_H
 #define CONTROL_MANAGER_STATE_H
 
+#include "control/manager/archive.h"
 #include "control/manager/figures.h"
-#include "control/manager/history.h"
 #include "control/manager/hosting.h"
 #include "control/manager/peers.h"
 #include "control/manager/pool.h"
@@ -156,7 +156,7 @@ struct manager {
     struct list groups;
     struct list formations_by_key[MANAGER_BUCKETS], formations_by_ticket[MANAGER_BUCKETS];
     struct list claims_by_id[MANAGER_BUCKETS], seats_by_stream[MANAGER_BUCKETS];
-    struct history history;
+    struct archive archive;
     struct peers peers;
 };
 

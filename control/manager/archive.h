@@ -1,15 +1,15 @@
 /* The groups that have ended. Each tenant's name has a shelf of them, and when the shelves are full together
  * the fullest gives way. Control thread only. */
-#ifndef CONTROL_MANAGER_HISTORY_H
-#define CONTROL_MANAGER_HISTORY_H
+#ifndef CONTROL_MANAGER_ARCHIVE_H
+#define CONTROL_MANAGER_ARCHIVE_H
 
 #include "dataplane/engine/engine.h"
 #include "proto/message.h"
 
 enum {
-    HISTORY_PER_TENANT = 128,
-    HISTORY_MAX = 1024,
-    HISTORY_BUCKETS = 256,
+    ARCHIVE_PER_TENANT = 128,
+    ARCHIVE_MAX = 1024,
+    ARCHIVE_BUCKETS = 256,
 };
 
 /* What can still be said of a group after it has ended. */
@@ -34,22 +34,22 @@ static inline bool summary_ended_well(const struct summary *summary)
     return summary->recipe.receivers ? summary->complete : summary->failure.fault == FAULT_RANK_LEFT;
 }
 
-struct history_entry {
+struct archive_entry {
     struct list node, on_shelf, by_roster;
     struct summary summary;
 };
 
-struct history {
+struct archive {
     struct list entries; /* the oldest first */
-    struct list shelves, by_roster[HISTORY_BUCKETS];
+    struct list shelves, by_roster[ARCHIVE_BUCKETS];
     unsigned count;
 };
 
-void history_init(struct history *history);
-void history_destroy(struct history *history);
+void archive_init(struct archive *archive);
+void archive_destroy(struct archive *archive);
 
 /* It keeps nothing if memory is short. */
-void history_add(struct history *history, const struct summary *summary);
-const struct summary *history_find(const struct history *history, uint64_t roster);
+void archive_add(struct archive *archive, const struct summary *summary);
+const struct summary *archive_find(const struct archive *archive, uint64_t roster);
 
 #endif
