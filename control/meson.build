@@ -8,6 +8,7 @@ common_dep = declare_dependency(
     include_directories: root_include, dependencies: [jansson, threads, proto_dep])
 
 subdir('store')
+subdir('plan')
 
 display_dep = declare_dependency(sources: files('ctl/display.c'), dependencies: common_dep)
 ctl_sources = files(
@@ -16,8 +17,9 @@ ctl_sources = files(
     'ctl/main.c',
     'ctl/parse.c',
     'ctl/state.c',
+    'plan/command.c',
 )
-tribctl = executable('tribctl', ctl_sources, dependencies: [display_dep, store_dep], install: true)
+tribctl = executable('tribctl', ctl_sources, dependencies: [display_dep, plan_dep, store_dep], install: true)
 
 config_deps = [common_dep, dataplane_dep, dependency('libconfig'), dependency('libmnl')]
 config_dep = declare_dependency(

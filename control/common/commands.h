@@ -97,6 +97,20 @@ struct command {
       .options = {{OPERAND("file", "FILE", "the backup")}, \
                   {OPERAND("directory", "DIRECTORY", "the new state directory")}, \
                   {VALUE("skip", "N", "move them N further, if large ranges or advances came after it")}}) \
+    X("plan", "", no_answer, ctl_plan, .record = true, \
+      .summary = "place a job's ranks on hosts so that traffic times distance is smallest", \
+      .details = "The cost is each pair's bytes times the links between its hosts. Run the plan with\n" \
+                 "`mpirun --rankfile FILE` or `SLURM_HOSTFILE=FILE srun --distribution=arbitrary`.\n", \
+      .options = {{VALUES("matrix", "MATRIX", "CSV from TRIB_MPI_MATRIX or `matrix show --csv`; - is stdin"), \
+                   .operand = true, .required = true}, \
+                  {VALUE("rankfile", "FILE", "write a rankfile for Open MPI; - is stdout")}, \
+                  {VALUE("hostlist", "FILE", "write each rank's host, for Slurm or MPICH; - is stdout")}, \
+                  {VALUE("hosts", "LIST", "the hosts to use, such as a:4,node[01-16]. Default: the matrix's")}, \
+                  {VALUE("hostfile", "FILE", "the same from a file, with lines such as \"a slots=4\"")}, \
+                  {NUMBER("slots", "N", 1, 65536, "the slots of a host that is given none")}, \
+                  {NUMBER("ranks", "N", 1, 65536, "the job's size, if the matrix and the hosts do not show it")}, \
+                  {NUMBER("cores", "N", 1, 65536, "bind each rank to N cores of its own, and not to all")}, \
+                  {VALUE("topology", "FILE", "a saved `tribctl --json topology show`, in place of a switch")}}) \
     X("connection", "show", show_connection, ctl_forward, .web = true, \
       .summary = "the clients and switches connected to this one")
 /* clang-format on */
