@@ -33,19 +33,21 @@ struct phrase topology_rate(const json_t *link, const char *key)
     return phrase_of("%.3g %sbit/s", rate, units[unit]);
 }
 
+/* Fewer columns than the JSON has, so that a line fits a terminal. */
 static json_t *link_rows(const json_t *links)
 {
+    static const char *const kept[] = {"switch", "port", "peer_kind", "peer", "peer_port", "state", "mtu"};
     json_t *rows = json_array(), *link;
     size_t index;
 
     json_array_foreach (links, index, link) {
-        json_t *row = json_copy(link);
+        json_t *row = json_object();
 
-        json_object_del(row, "tx_bits_per_s");
-        json_object_del(row, "rx_bits_per_s");
-        json_object_del(row, "problems");
+        for (size_t i = 0; i < sizeof kept / sizeof *kept; i++)
+            json_object_set(row, kept[i], json_object_get(link, kept[i]));
         json_object_set_new(row, "tx", json_string(topology_rate(link, "tx_bits_per_s").text));
         json_object_set_new(row, "rx", json_string(topology_rate(link, "rx_bits_per_s").text));
+        json_object_set(row, "condition", json_object_get(link, "condition"));
         json_object_set(row, "problems", json_object_get(link, "problems"));
         json_array_append_new(rows, row);
     }

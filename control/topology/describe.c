@@ -30,15 +30,24 @@ static json_t *find_switch(struct picture *picture, const char *name, uint32_t i
     return json_object_get(picture->by_name, name);
 }
 
+static void set_health(json_t *link, const struct report_port *port)
+{
+    json_object_set_new(link, "condition", text_json(port->condition));
+    json_object_set_new(link, "loss_percent",
+                        port->condition[0] ? json_real(port->loss / 100.0) : json_null());
+}
+
 static json_t *add_link(struct picture *picture, const struct report *report, unsigned index)
 {
     const struct report_port *port = &report->ports[index];
-    json_t *link = json_pack("{ss ss sn sn sn ss sb sn si sI sI so}", "switch", report->name, "port",
-                             port->name, "peer_kind", "peer", "peer_port", "state", port->state, "uplink",
-                             atlas_is_uplink(report, index), "connected", "mtu", port->mtu, "tx_bits_per_s",
-                             (json_int_t)port->tx_bits_per_s, "rx_bits_per_s",
-                             (json_int_t)port->rx_bits_per_s, "problems", problems_names(port->problems));
+    json_t *link =
+        json_pack("{ss ss sn sn sn ss sb sn si sI sI}", "switch", report->name, "port", port->name,
+                  "peer_kind", "peer", "peer_port", "state", port->state, "uplink",
+                  atlas_is_uplink(report, index), "connected", "mtu", port->mtu, "tx_bits_per_s",
+                  (json_int_t)port->tx_bits_per_s, "rx_bits_per_s", (json_int_t)port->rx_bits_per_s);
 
+    set_health(link, port);
+    json_object_set_new(link, "problems", problems_names(port->problems));
     return json_array_append_new(picture->links, link) == 0 ? link : NULL;
 }
 
@@ -81,6 +90,8 @@ static void add_switch_link(struct picture *picture, const struct report *report
     json_object_set_new(picture->far_ends, end_key(name.text, far.port->name, report->name).text,
                         json_null());
     json_object_set_new(link, "problems", problems_names(port->problems | far.port->problems));
+    if (far.port->condition[0] && !report_port_ails(port) && !far.port->socket)
+        set_health(link, far.port);
     if (strcmp(port->state, "forwarding") == 0)
         json_object_set_new(link, "state", json_string(far.port->state));
 }

@@ -24,6 +24,8 @@ static void port_fields(struct codec *codec, struct report_port *port)
     codec_u8(codec, &port->socket);
     codec_u64(codec, &port->rx_bits_per_s);
     codec_u64(codec, &port->tx_bits_per_s);
+    codec_text(codec, port->condition, sizeof port->condition);
+    codec_count(codec, &port->loss, REPORT_LOSS_ALL);
     codec_require(codec, port->rx_bits_per_s <= INT64_MAX && port->tx_bits_per_s <= INT64_MAX);
 }
 

@@ -7,10 +7,13 @@
 #include "dataplane/dataplane.h"
 #include "proto/message.h"
 
+#include <string.h>
+
 enum {
     REPORT_NEIGHBOURS = 640,
     REPORT_STATE_MAX = 15,
     REPORT_REASON_MAX = 199,
+    REPORT_LOSS_ALL = 10000,
 };
 
 struct report_port {
@@ -20,6 +23,8 @@ struct report_port {
     uint8_t outside;
     uint8_t socket; /* of kind udp, so no cable: hosts and switches share it */
     uint64_t rx_bits_per_s, tx_bits_per_s;
+    char condition[REPORT_STATE_MAX + 1]; /* the worst of its peers' links, or empty if none is measured */
+    uint16_t loss;                        /* likewise, in hundredths of a percent */
     unsigned problems; /* not sent: a bit for each enum problem that problems_find() has found here */
 };
 
@@ -69,6 +74,11 @@ struct report *report_read(const uint8_t *data, size_t length);
 #define report_each_neighbour(item, report)                          \
     for (const struct report_neighbour *item = (report)->neighbours; \
          (item) < (report)->neighbours + (report)->neighbour_count; (item)++)
+
+static inline bool report_port_ails(const struct report_port *port)
+{
+    return port->condition[0] && strcmp(port->condition, "good") != 0;
+}
 
 static inline bool neighbour_is_linked_switch(const struct report_neighbour *neighbour)
 {

@@ -43,6 +43,8 @@ static const struct message messages[] = {
     {.kind = MESSAGE_OPEN, .opening = {1, "space", 2}},
     {.kind = MESSAGE_OPENED, .opened = {1, {FAULT_FULL, "is full"}, 2, 3, 4, 5, 6, 1, 1, 7}},
     {.kind = MESSAGE_CLOSE, .opening = {.ticket = 1}},
+    {.kind = MESSAGE_ROLLCALL, .rollcall = {.call = 1, .hops = 2}},
+    {.kind = MESSAGE_REPORT, .rollcall = {1, 2, 3, {4, 5, 6}}},
 };
 
 static const struct handshake handshakes[] = {
@@ -149,8 +151,10 @@ START_TEST(an_unknown_kind_is_refused)
 {
     memset(bytes, 0, sizeof bytes);
     ck_assert(!reads(sizeof bytes));
-    bytes[0] = UINT8_MAX;
+    bytes[0] = MESSAGE_OPTIONAL - 1;
     ck_assert(!reads(sizeof bytes));
+    bytes[0] = UINT8_MAX;
+    ck_assert_msg(reads(sizeof bytes), "unless it is optional");
 }
 END_TEST
 
