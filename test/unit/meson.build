@@ -9,4 +9,5 @@ if get_option('switch')
     subdir('control')
     subdir('manager')
     subdir('secure')
+    subdir('topology')
 endif
