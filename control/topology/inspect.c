@@ -1,5 +1,6 @@
 #include "control/topology/inspect.h"
 
+#include "control/manager/figures.h"
 #include "control/manager/rollcall.h"
 #include "dataplane/addresses.h"
 #include "dataplane/bridge/lldp.h"
@@ -8,6 +9,9 @@
 
 #include <arpa/inet.h>
 #include <stdlib.h>
+#include <sys/param.h>
+
+#define HEALTH_LIFE (60 * SECOND) /* a link is judged only under traffic, and may have been mended since */
 
 struct inspection {
     const struct daemon *daemon;
@@ -117,6 +121,21 @@ static void add_connected_switch(void *context, const struct acquaintance *known
     if (parent)
         text_format(report->refusals[added - report->neighbours], sizeof *report->refusals, "%s",
                     known->refusal);
+}
+
+static void add_health(void *context, const struct peer_figures *peer)
+{
+    struct inspection *inspection = context;
+    unsigned index = port_to(inspection, &(struct peer){.port = (uint16_t)peer->port});
+
+    if (index >= inspection->report->port_count || peer->idle_ns > HEALTH_LIFE)
+        return;
+
+    struct report_port *port = &inspection->report->ports[index];
+    double loss = MIN(MAX(peer->rx_loss, peer->tx_loss), 1);
+    port->loss = MAX(port->loss, (uint16_t)(loss * REPORT_LOSS_ALL));
+    if (!report_port_ails(port))
+        text_format(port->condition, sizeof port->condition, "%s", peer->condition_name);
 }
 
 /* By its IP address, or by its MAC address if that is all there is. */
@@ -242,6 +261,7 @@ size_t inspect_switch(const struct daemon *daemon, const struct rates *rates, ui
     report->ip = daemon->conf->ip;
     add_ports(&inspection, rates);
     rollcall_each_acquaintance(daemon->manager, add_connected_switch, &inspection);
+    manager_each_peer(daemon->manager, add_health, &inspection);
     add_lldp_neighbours(&inspection);
     add_hosts(&inspection);
     for (unsigned port = 0; port < report->port_count; port++)
