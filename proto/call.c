@@ -1,7 +1,7 @@
 #include "proto/call.h"
 
 #include "proto/number.h"
-#include "proto/reduce.h"
+#include "proto/operator.h"
 #include "proto/wire.h"
 
 #include <inttypes.h>
@@ -40,7 +40,8 @@ void call_write_sizes(uint64_t total, uint64_t digest, uint8_t descriptor[CALL_D
     wire_store_word(descriptor, 1, digest);
 }
 
-const char *call_text(char out[CALL_TEXT_SIZE], const uint8_t descriptor[CALL_DESCRIPTOR_SIZE])
+const char *call_text(char out[CALL_TEXT_SIZE], const uint8_t descriptor[CALL_DESCRIPTOR_SIZE],
+                      const struct operator_set *operators)
 {
     const char *name = collective_name(descriptor[0]), *op = reduce_op_name(descriptor[2]);
     const char *type = reduce_type_name(descriptor[1]);
@@ -50,6 +51,10 @@ const char *call_text(char out[CALL_TEXT_SIZE], const uint8_t descriptor[CALL_DE
     bool digested = traits & TRAIT_VARIES;
     char rest[CALL_TEXT_SIZE / 2] = "";
 
+    if (descriptor[1] == OPERATOR_TYPE && descriptor[2] < operators->count) {
+        op = operators->ids[descriptor[2]].name;
+        type = "element";
+    }
     if (traits & TRAIT_ROOTED)
         snprintf(rest, sizeof rest, ", root %" PRIu32, root_or_total);
     else if (digested)

@@ -38,7 +38,7 @@ enum collective {
 
 enum {
     CALL_DESCRIPTOR_SIZE = 16,
-    CALL_TEXT_SIZE = 112,
+    CALL_TEXT_SIZE = 144,
 };
 
 /* A chunk's code says what the switches do with it. */
@@ -95,7 +95,10 @@ static inline unsigned call_stage(const uint8_t descriptor[CALL_DESCRIPTOR_SIZE]
 /* Adds what stands for the sizes of an allgatherv or reduce_scatterv, which every rank knows. */
 void call_write_sizes(uint64_t total, uint64_t digest, uint8_t descriptor[CALL_DESCRIPTOR_SIZE]);
 
+struct operator_set;
+
 /* Such as "barrier", "allreduce(sum, 10 x f32)" or "gather(8 bytes, root 0)". */
-const char *call_text(char out[CALL_TEXT_SIZE], const uint8_t descriptor[CALL_DESCRIPTOR_SIZE]);
+const char *call_text(char out[CALL_TEXT_SIZE], const uint8_t descriptor[CALL_DESCRIPTOR_SIZE],
+                      const struct operator_set *operators);
 
 #endif

@@ -12,6 +12,7 @@
  * in trib.h, and a broadcast has its buffer as both. */
 struct operation {
     struct call call;
+    const struct reducer *program; /* if the call's type is OPERATOR_TYPE */
     const uint8_t *input;
     uint8_t *output;
     /* One for each rank. A scatterv's root has the first, a gatherv's root and an allgatherv the second, and

@@ -41,6 +41,8 @@ void membership_offer(struct session *session, struct membership *membership)
     bit_set(message.offer.ranks.bits, membership->rank);
     if (membership->combiner)
         message.offer.recipe = membership->combiner->recipe;
+    else
+        message.offer.recipe.operators = membership->operators;
     if (member->bound) {
         message.offer.layout = member->layout;
         for (unsigned i = 0; i < member->layout.lanes; i++) {

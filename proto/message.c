@@ -64,14 +64,27 @@ static void rank_fields(struct codec *codec, uint16_t *size, struct ranks *ranks
                              (*size % 64 == 0 || ranks->bits[*size / 64] >> *size % 64 == 0));
 }
 
+static void operator_fields(struct codec *codec, struct operator_set *set)
+{
+    codec_count(codec, &set->count, OPERATORS_MAX);
+    for (struct operator_id *id = set->ids; id < set->ids + set->count; id++) {
+        codec_text(codec, id->name, sizeof id->name);
+        codec_u32(codec, &id->version);
+        codec_u16(codec, &id->input_size);
+        codec_u16(codec, &id->partial_size);
+        codec_u16(codec, &id->output_size);
+        codec_require(codec, operator_id_valid(id) && (id == set->ids || strcmp(id[-1].name, id->name) < 0));
+    }
+}
+
 static void recipe_fields(struct codec *codec, struct recipe *recipe, unsigned size)
 {
     codec_count(codec, &recipe->receivers, size);
-    codec_count(codec, &recipe->field_count, recipe->receivers ? RECIPE_FIELDS_MAX : 0);
-    for (unsigned i = 0; i < recipe->field_count; i++) {
+    codec_count(codec, &recipe->field_count, recipe->receivers ? RECIPE_WORDS_MAX : 0);
+    for (unsigned i = 0; i < recipe->field_count; i++)
         codec_u8(codec, &recipe->fields[i]);
-        codec_require(codec, recipe->fields[i] > FIELD_NONE && recipe->fields[i] < FIELD_END);
-    }
+    operator_fields(codec, &recipe->operators);
+    codec_require(codec, !codec->broken && recipe_valid(recipe));
 }
 
 static void offer_fields(struct codec *codec, struct offer *offer)

@@ -61,9 +61,11 @@ enum reduce_isa {
 };
 
 enum {
-    REDUCE_ELEMENT_MAX = 16, /* every element's size is a power of two up to this */
+    REDUCE_ELEMENT_MAX = 16, /* every built-in element's size is a power of two up to this */
     REDUCE_GROWTH_MAX = 2,   /* of partial_size or memory_size over element_size */
 };
+
+struct trib_operator;
 
 /* One operator on one type. Buffers need no alignment and do not overlap. `bytes` always counts bytes on the
  * wire, and is a multiple of element_size.
@@ -92,6 +94,9 @@ struct reducer {
     /* Only where memory_size is not element_size. Call them through reduce_narrow() and reduce_widen(). */
     void (*narrow)(void *wire, const void *memory, size_t bytes);
     void (*widen)(void *memory, const void *wire, size_t bytes);
+
+    /* A program's operator has this in place of `merge`; see proto/operator.h. */
+    const struct trib_operator *program;
 };
 
 /* Folds in a host's input, or the finished result of the `ranks` ranks below another switch. */

@@ -17,13 +17,14 @@ enum membership_state {
 
 struct combiner;
 
-/* The caller fills the first six fields (the key's tenant aside). */
+/* The caller fills the first seven fields (the key's tenant aside). */
 struct membership {
     struct group_key key;
     unsigned rank, size;
     uint32_t join_timeout_ms;
-    uint64_t nonce;            /* random */
-    struct combiner *combiner; /* NULL for collectives */
+    uint64_t nonce;                /* random */
+    struct combiner *combiner;     /* NULL for collectives */
+    struct operator_set operators; /* a combine's are in its recipe */
 
     enum membership_state state;
     struct failure failure;

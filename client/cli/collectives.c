@@ -19,9 +19,10 @@ struct exchange {
     trib_group *group;
     int rank, ranks;
     size_t element_size;
-    struct numbers numbers; /* the input, and in the end what this rank prints */
-    size_t *counts;         /* of the input's numbers for each rank, if it is divided */
-    size_t *incoming;       /* of the numbers from each rank */
+    const trib_op_info *program; /* whose elements may be rows of numbers; they are then what is counted */
+    struct numbers numbers;      /* the input, and in the end what this rank prints */
+    size_t *counts;              /* of the input's numbers for each rank, if it is divided */
+    size_t *incoming;            /* of the numbers from each rank */
     trib_block *input_blocks, *output_blocks;
 };
 
@@ -80,24 +81,52 @@ static int pair_with_rank(struct exchange *exchange)
     return EXIT_DONE;
 }
 
-static trib_status reduce(struct exchange *exchange)
+static int form_rows(struct exchange *exchange)
+{
+    size_t width = exchange->element_size / trib_type_size(exchange->numbers.type);
+
+    if (exchange->numbers.count % width)
+        return message(EXIT_FAILED, "%s takes rows of %zu numbers, but the input has %zu",
+                       exchange->program->name, width, exchange->numbers.count);
+    exchange->numbers.count /= width;
+    return EXIT_DONE;
+}
+
+static trib_status reduce_into(struct exchange *exchange, char *output)
 {
     const struct options *options = exchange->options;
     size_t count = exchange->numbers.count;
     char *values = exchange->numbers.values;
 
     if (exchange->collective == COLLECTIVE_ALLREDUCE)
-        return trib_allreduce(exchange->group, values, values, count, options->type, options->op);
+        return trib_allreduce(exchange->group, values, output, count, options->type, options->op);
     if (exchange->collective == COLLECTIVE_REDUCE) {
         exchange->numbers.count = exchange->rank == options->root ? count : 0;
-        return trib_reduce(exchange->group, values, values, count, options->type, options->op, options->root);
+        return trib_reduce(exchange->group, values, output, count, options->type, options->op, options->root);
     }
     exchange->numbers.count = exchange->counts[exchange->rank];
     if (options->counts)
-        return trib_reduce_scatterv(exchange->group, values, values, exchange->counts, options->type,
+        return trib_reduce_scatterv(exchange->group, values, output, exchange->counts, options->type,
                                     options->op);
-    return trib_reduce_scatter(exchange->group, values, values, exchange->numbers.count, options->type,
+    return trib_reduce_scatter(exchange->group, values, output, exchange->numbers.count, options->type,
                                options->op);
+}
+
+static int reduce(struct exchange *exchange)
+{
+    struct numbers *numbers = &exchange->numbers;
+
+    if (!exchange->program)
+        return exit_status_for(reduce_into(exchange, numbers->values));
+    char *output = calloc(numbers->count + 1, exchange->program->output_size);
+    if (!output)
+        return no_memory();
+    int status = exit_status_for(reduce_into(exchange, output));
+    free(numbers->values);
+    numbers->values = output;
+    numbers->type = exchange->program->output_type;
+    exchange->element_size = exchange->program->output_size;
+    return status;
 }
 
 static const char *command_of(const struct preamble *preamble, char text[COMMAND_BYTES])
@@ -214,13 +243,15 @@ static int take_part(struct exchange *exchange)
     /* Only now is it known which rank is the root. */
     if (status == EXIT_DONE && has_input && input & HOLDS_AT_ROOT)
         status = input_read(options->operands[0], &exchange->numbers);
+    if (status == EXIT_DONE && exchange->program)
+        status = form_rows(exchange);
     if (status == EXIT_DONE && has_input && input & HOLDS_EACH)
         status = divide(exchange);
     if (status == EXIT_DONE && number_is_paired(options->op))
         status = pair_with_rank(exchange);
     if (status != EXIT_DONE)
         return status;
-    return collective_traits(exchange->collective) & TRAIT_REDUCES ? exit_status_for(reduce(exchange))
+    return collective_traits(exchange->collective) & TRAIT_REDUCES ? reduce(exchange)
                                                                    : move_numbers(exchange);
 }
 
@@ -250,6 +281,11 @@ static void print_numbers(const struct exchange *exchange)
         const char *element = numbers->values + i * exchange->element_size;
 
         number_format(numbers->type, element, text);
+        for (size_t size = trib_type_size(numbers->type), at = size;
+             exchange->program && at < exchange->element_size; at += size) {
+            printf("%s\t", text);
+            number_format(numbers->type, element + at, text);
+        }
         if (number_is_paired(exchange->options->op))
             printf("%s\t%d\n", text, number_index(numbers->type, element));
         else
@@ -263,6 +299,7 @@ int verb_collective(const struct options *options)
     struct exchange exchange = {.options = options,
                                 .collective = options->collective,
                                 .element_size = trib_element_size(options->type, options->op),
+                                .program = trib_op_describe(options->op),
                                 .numbers.type = options->type};
     bool all_read = !(shape_of(options->collective).input & HOLDS_AT_ROOT);
     int status = all_read ? input_read(options->operands[0], &exchange.numbers) : EXIT_DONE;

@@ -11,7 +11,7 @@ enum {
 
 static int send_lines(trib_combine *combine, struct format *format, struct lines *lines)
 {
-    trib_value values[TRIB_COMBINE_FIELDS_MAX];
+    trib_value values[FORMAT_VALUES_MAX];
     trib_record record;
     char *line;
     int status;

@@ -4,6 +4,7 @@
 #include "client/cli/number.h"
 #include "client/lib/text.h"
 
+#include <limits.h>
 #include <string.h>
 
 #define TYPESET_MINUS "\xe2\x88\x92"
@@ -36,6 +37,46 @@ static const char *rest_of(const char *list)
     return strchr(list, ',') ? strchr(list, ',') + 1 : NULL;
 }
 
+static int append(struct format *format, trib_field field, struct row input, struct row output)
+{
+    if (format->count == TRIB_COMBINE_FIELDS_MAX)
+        return message(EXIT_USAGE, "--op takes %d operators at most", TRIB_COMBINE_FIELDS_MAX);
+    format->inputs[format->count] = input;
+    format->outputs[format->count] = output;
+    format->fields[format->count++] = field;
+    format->all += input.count;
+    format->needed += field == TRIB_FIELD_COUNT ? 0 : input.count;
+    return EXIT_DONE;
+}
+
+static struct row row_of(trib_type type, size_t bytes)
+{
+    return (struct row){type, trib_type_size(type), bytes / trib_type_size(type)};
+}
+
+/* It has types of its own, whatever --type says. */
+static int add_program(struct format *format, const char *op_list)
+{
+    char source[PATH_MAX];
+    trib_op op;
+
+    snprintf(source, sizeof source, "%.*s", (int)strcspn(op_list, ","), op_list);
+    if (trib_op_load(source, &op) != TRIB_OK)
+        return message(EXIT_USAGE,
+                       "--op: \"%s\" must be one of sum, count, min, max, and, or, xor, distinct alone, or a "
+                       "program's operator (%s)",
+                       source, trib_last_error());
+    const trib_op_info *info = trib_op_describe(op);
+    return append(format, (trib_field)op, row_of(info->input_type, info->input_size),
+                  row_of(info->output_type, info->output_size));
+}
+
+/* The values of a record that hold it. */
+static size_t width_of(struct row row)
+{
+    return (row.count * row.size + sizeof(trib_value) - 1) / sizeof(trib_value);
+}
+
 static int add_field(struct format *format, const char *op_list, const char *type_list)
 {
     bool doubles = starts_with(type_list, "f64");
@@ -44,22 +85,15 @@ static int add_field(struct format *format, const char *op_list, const char *typ
     while (op < ops + COUNT(ops) && !starts_with(op_list, op->name))
         op++;
     if (op == ops + COUNT(ops))
-        return message(
-            EXIT_USAGE,
-            "--op: \"%.*s\" must be one of sum, count, min, max, and, or, xor; or give distinct alone",
-            (int)strcspn(op_list, ","), op_list);
+        return add_program(format, op_list);
     if (!doubles && !starts_with(type_list, "i64"))
         return message(EXIT_USAGE, "--type: \"%.*s\" must be i64 or f64", (int)strcspn(type_list, ","),
                        type_list);
     if (doubles && !op->doubles)
         return message(EXIT_USAGE, "--op %s takes i64, not f64", op->name);
-    if (format->count == TRIB_COMBINE_FIELDS_MAX)
-        return message(EXIT_USAGE, "--op takes %d operators at most", TRIB_COMBINE_FIELDS_MAX);
-    bool counts = op->integers == TRIB_FIELD_COUNT;
-    format->types[format->count] = doubles && !counts ? TRIB_F64 : TRIB_I64;
-    format->fields[format->count++] = doubles ? op->doubles : op->integers;
-    format->needed += !counts;
-    return EXIT_DONE;
+    struct row row = {doubles && op->integers != TRIB_FIELD_COUNT ? TRIB_F64 : TRIB_I64, sizeof(trib_value),
+                      1};
+    return append(format, doubles ? op->doubles : op->integers, row, row);
 }
 
 int format_choose(struct format *format, const char *op_list, const char *type_list)
@@ -87,7 +121,7 @@ static void trim_end(char *text, const char *blanks)
         text[--length] = '\0';
 }
 
-static int read_value(const struct lines *lines, char *text, trib_type type, trib_value *value)
+static int read_value(const struct lines *lines, char *text, trib_type type, bool chosen, void *value)
 {
     static const char *const causes[] = {
         [NUMBER_UNREADABLE] = "is not a number",
@@ -109,6 +143,9 @@ static int read_value(const struct lines *lines, char *text, trib_type type, tri
     if (fault == NUMBER_OK)
         return EXIT_DONE;
     size_t shown = text_valid_prefix(text, SHOWN_BYTES);
+    if (!chosen && fault >= NUMBER_FRACTION)
+        return lines_refuse(lines, "\"%.*s%s\" is no %s, which its operator takes", (int)shown, text,
+                            text[shown] ? "..." : "", trib_type_name(type));
     return lines_refuse(lines, "\"%.*s%s\" %s", (int)shown, text, text[shown] ? "..." : "", causes[fault]);
 }
 
@@ -119,7 +156,7 @@ static int check_columns(struct format *format, const struct lines *lines, const
 
     for (const char *tab = strchr(line, '\t'); tab; tab = strchr(tab + 1, '\t'))
         columns++;
-    if (!format->first_line && (columns == format->needed || columns == format->count)) {
+    if (!format->first_line && (columns == format->needed || columns == format->all)) {
         format->first_line = lines->number;
         format->columns = columns;
     }
@@ -150,24 +187,34 @@ int format_read(struct format *format, const struct lines *lines, char *line, tr
         return lines_refuse(lines, "has a key of %zu bytes; the limit is %d", record->key_size,
                             TRIB_COMBINE_KEY_MAX);
     for (size_t i = 0; i < format->count && status == EXIT_DONE; i++) {
-        values[i].i64 = 0;
-        if (format->fields[i] != TRIB_FIELD_COUNT)
-            status = read_value(lines, strsep(&rest, "\t"), format->types[i], &values[i]);
-        else if (format->columns == format->count)
+        struct row row = format->inputs[i];
+        bool counts = format->fields[i] == TRIB_FIELD_COUNT;
+
+        values->i64 = 0;
+        for (size_t at = 0; !counts && at < row.count && status == EXIT_DONE; at++)
+            status =
+                read_value(lines, strsep(&rest, "\t"), row.type,
+                           (int)format->fields[i] < TRIB_OP_FIRST_LOADED, (char *)values + at * row.size);
+        if (counts && format->columns == format->all)
             strsep(&rest, "\t");
+        values += width_of(row);
     }
     return status;
 }
 
 void format_print(const struct format *format, const trib_record *record)
 {
+    const trib_value *values = record->values;
     char text[NUMBER_TEXT_BYTES];
 
     fwrite_unlocked(record->key, 1, record->key_size, stdout);
-    for (size_t i = 0; i < format->count; i++) {
-        number_format(format->types[i], &record->values[i], text);
-        putchar_unlocked('\t');
-        fputs_unlocked(text, stdout);
+    for (const struct row *row = format->outputs; row < format->outputs + format->count; row++) {
+        for (size_t at = 0; at < row->count; at++) {
+            number_format(row->type, (const char *)values + at * row->size, text);
+            putchar_unlocked('\t');
+            fputs_unlocked(text, stdout);
+        }
+        values += width_of(*row);
     }
     putchar_unlocked('\n');
 }

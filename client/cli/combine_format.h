@@ -6,11 +6,23 @@
 #include "client/cli/combine_lines.h"
 #include "trib.h"
 
+enum {
+    FORMAT_ELEMENT_MAX = 1024, /* bytes in a program's input */
+    FORMAT_VALUES_MAX = TRIB_COMBINE_FIELDS_MAX * (FORMAT_ELEMENT_MAX / sizeof(trib_value))
+};
+
+/* A field's numbers, each in a column. Only a program's has more than one. */
+struct row {
+    trib_type type;
+    size_t size, count;
+};
+
 struct format {
     trib_field fields[TRIB_COMBINE_FIELDS_MAX];
-    trib_type types[TRIB_COMBINE_FIELDS_MAX];
-    size_t count, needed; /* fields, and those of them that are no counts */
-    size_t columns;       /* after the key, as on the first line */
+    struct row inputs[TRIB_COMBINE_FIELDS_MAX], outputs[TRIB_COMBINE_FIELDS_MAX];
+    size_t count;
+    size_t all, needed; /* columns of input, and those of them that are no counts */
+    size_t columns;     /* after the key, as on the first line */
     size_t first_line;
 };
 

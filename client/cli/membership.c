@@ -26,6 +26,20 @@ int exit_status_for(trib_status status)
     }
 }
 
+const char *load_op(const char *source, trib_op *op)
+{
+    return trib_op_load(source, op) == TRIB_OK ? NULL : trib_last_error();
+}
+
+static trib_status join(trib_client *client, const struct options *options, trib_group **group)
+{
+    trib_group_options wanted = options->group;
+
+    wanted.operators = &options->op;
+    wanted.operator_count = 1;
+    return trib_group_join(client, &wanted, group);
+}
+
 int in_group(const struct options *options, int (*work)(trib_group *group, void *context), void *context)
 {
     trib_client *client;
@@ -34,7 +48,7 @@ int in_group(const struct options *options, int (*work)(trib_group *group, void 
 
     if (status != EXIT_DONE)
         return status;
-    status = exit_status_for(trib_group_join(client, &options->group, &group));
+    status = exit_status_for(join(client, options, &group));
     if (status == EXIT_DONE) {
         status = work(group, context);
 
@@ -69,7 +83,7 @@ void excuse_from_group(const struct options *options)
 
     if (trib_connect(&brief.client, &client) != TRIB_OK)
         return;
-    if (trib_group_join(client, &brief.group, &group) == TRIB_OK)
+    if (join(client, &brief, &group) == TRIB_OK)
         trib_group_leave(group);
     trib_disconnect(client);
 }

@@ -136,10 +136,20 @@ static const char *parse_type(const char *text, void *field)
     return *(trib_type *)field ? NULL : list_names(type_name);
 }
 
+const char *(*options_load_op)(const char *source, trib_op *op);
+
 static const char *parse_op(const char *text, void *field)
 {
+    static char wanted[1024];
+
     *(trib_op *)field = (trib_op)find_name(text, op_name);
-    return *(trib_op *)field ? NULL : list_names(op_name);
+    if (*(trib_op *)field || !options_load_op)
+        return *(trib_op *)field ? NULL : list_names(op_name);
+    const char *cause = options_load_op(text, field);
+    if (!cause)
+        return NULL;
+    snprintf(wanted, sizeof(wanted), "%s, or a program's operator (%s)", list_names(op_name), cause);
+    return wanted;
 }
 
 /* Reads "8", "64K" or "16MiB". Returns where it ends, or NULL. */
@@ -240,7 +250,7 @@ static const struct option_row {
      "let the result overwrite the input"},
     {"--json", NULL, OPTIONS_PERF, parse_flag, FIELD(plan.json), "print JSON instead of a table"},
     {"--op", "LIST", OPTIONS_COMBINE, parse_text, FIELD(fields),
-     "for each value: sum, count, min, max, and, or or xor; or distinct alone (sum)"},
+     "for each value: sum, count, min, max, and, or, xor or a program's; or distinct alone (sum)"},
     {"--type", "LIST", OPTIONS_COMBINE, parse_text, FIELD(field_type),
      "i64 or f64, for all values or for each (i64)"},
     {"--receivers", "N", OPTIONS_COMBINE, parse_positive, FIELD(receivers),
@@ -308,7 +318,8 @@ static int print_help(const struct verb *verb)
         if (row->parse == parse_type)
             printf(", %s (%s)", list_names(type_name), trib_type_name(verb->default_type));
         if (row->parse == parse_op)
-            printf(", %s (%s)", list_names(op_name), trib_op_name(TRIB_SUM));
+            printf(", %s%s (%s)", list_names(op_name), options_load_op ? ", or a program's" : "",
+                   trib_op_name(TRIB_SUM));
         putchar('\n');
     }
     return EXIT_DONE;
@@ -333,8 +344,15 @@ static int parse_option(const struct verb *verb, char ***words, struct options *
     return wanted ? message(EXIT_USAGE, "%s: \"%s\" must be %s", row->name, text, wanted) : EXIT_DONE;
 }
 
-static int check_pair(const struct options *options)
+static int check_pair(const struct verb *verb, struct options *options)
 {
+    const trib_op_info *program = trib_op_describe(options->op);
+
+    if (!options->type)
+        options->type = program ? program->input_type : verb->default_type;
+    if (program && options->type != program->input_type)
+        return message(EXIT_USAGE, "--op %s takes %s, not %s; leave out --type", program->name,
+                       trib_type_name(program->input_type), trib_type_name(options->type));
     if (trib_element_size(options->type, options->op))
         return EXIT_DONE;
     return message(EXIT_USAGE, "--op %s does not take --type %s; %s", trib_op_name(options->op),
@@ -346,7 +364,6 @@ int options_run(const struct verb *verb, char **words)
     struct options options = {
         .client = TRIB_CLIENT_OPTIONS_INIT,
         .group = TRIB_GROUP_OPTIONS_INIT,
-        .type = verb->default_type,
         .op = TRIB_SUM,
         .collective = verb->collective,
         .plan = {.warmup = -1},
@@ -377,7 +394,7 @@ int options_run(const struct verb *verb, char **words)
         }
     }
     if (status == EXIT_DONE && verb->sets & OPTIONS_TYPE)
-        status = check_pair(&options);
+        status = check_pair(verb, &options);
     if (status == EXIT_DONE && verb->sets & OPTIONS_PERF)
         status = plan_complete(&options);
     return status == EXIT_DONE ? verb->run(&options) : status;

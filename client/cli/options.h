@@ -29,7 +29,7 @@ struct options {
     trib_client_options client;
     trib_group_options group;
     trib_type type;
-    trib_op op;
+    trib_op op;                 /* the group is joined with it if it is a program's */
     enum collective collective; /* the verb's */
     int root;
     const char *counts;
@@ -58,6 +58,9 @@ struct verb {
     void (*explain)(void); /* prints more help; may be NULL */
     enum collective collective;
 };
+
+/* Set by a program that links libtrib, so that --op takes programs' operators. Returns NULL, or why not. */
+extern const char *(*options_load_op)(const char *source, trib_op *op);
 
 /* Parses the words after the verb, up to a NULL, then prints the help or runs it. Returns the exit status. */
 int options_run(const struct verb *verb, char **words);

@@ -9,6 +9,8 @@
 
 #include "client/cli/half.h"
 #include "client/cli/number.h"
+#include "proto/number.h"
+#include "proto/operator.h"
 
 #include <string.h>
 
@@ -18,6 +20,7 @@ enum {
     SPARSE_BASES = 61,
     CALL_STEP = 1265, /* odd, so a position repeats its base only after BASES calls */
     SMALL_VALUES = 128,
+    PROGRAM_BYTES = 16384, /* of a program's elements at a time */
 };
 
 struct values {
@@ -197,7 +200,20 @@ static size_t block_at(const struct pattern *pattern, size_t first)
     return pattern->count - first < BLOCK ? pattern->count - first : BLOCK;
 }
 
-void pattern_fill(const struct pattern *pattern, size_t call, void *input)
+/* A program's operator gets the inputs of a sum. These are its elements from `first` on, as single numbers.
+ */
+static struct pattern numbers_of(const struct pattern *pattern, size_t first, size_t count)
+{
+    struct pattern numbers = *pattern;
+
+    numbers.op = TRIB_SUM;
+    numbers.element_size = trib_type_size(pattern->type);
+    numbers.count = count * (pattern->element_size / numbers.element_size);
+    numbers.origin += (uint32_t)(first * (pattern->element_size / numbers.element_size));
+    return numbers;
+}
+
+static void fill(const struct pattern *pattern, size_t call, void *input)
 {
     struct values values;
 
@@ -206,6 +222,40 @@ void pattern_fill(const struct pattern *pattern, size_t call, void *input)
         make_inputs(pattern, call, pattern->origin + (uint32_t)first, &values);
         convert(pattern, &values, (char *)input + first * pattern->element_size);
     }
+}
+
+void pattern_fill(const struct pattern *pattern, size_t call, void *input)
+{
+    struct pattern numbers =
+        trib_op_describe(pattern->op) ? numbers_of(pattern, 0, pattern->count) : *pattern;
+
+    fill(&numbers, call, input);
+}
+
+/* What is right is what the program gives on this host, merging all ranks in order. */
+static size_t first_wrong_of_program(const struct pattern *pattern, const struct trib_operator *code,
+                                     size_t call, const char *output)
+{
+    _Alignas(OPERATOR_ALIGN) char elements[PROGRAM_BYTES], sum[PROGRAM_BYTES], term[PROGRAM_BYTES];
+    size_t size = pattern->element_size, most = PROGRAM_BYTES / max_u64(size, code->partial_size);
+
+    for (size_t first = 0; first < pattern->count; first += most) {
+        size_t count = min_u64(most, pattern->count - first);
+        struct pattern numbers = numbers_of(pattern, first, count);
+
+        for (numbers.rank = 0; numbers.rank < pattern->size; numbers.rank++) {
+            fill(&numbers, call, elements);
+            operator_lift(code, numbers.rank ? term : sum, elements, count);
+            if (numbers.rank)
+                code->merge(sum, term, count);
+        }
+        operator_finish(code, elements, sum, count);
+        for (size_t at = 0; at < count; at++) {
+            if (memcmp(output + (first + at) * size, elements + at * size, size) != 0)
+                return first + at;
+        }
+    }
+    return pattern->count;
 }
 
 /* A library may leave the padding of a pair as it was. */
@@ -230,6 +280,8 @@ size_t pattern_first_wrong(const struct pattern *pattern, size_t call, const voi
         char bytes[2 * sizeof(double) * BLOCK];
     } expected;
 
+    if (trib_op_describe(pattern->op))
+        return first_wrong_of_program(pattern, trib_op_describe(pattern->op)->code, call, output);
     for (size_t first = 0; first < pattern->count; first += BLOCK) {
         const char *got = (const char *)output + first * size;
 

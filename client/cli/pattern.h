@@ -1,5 +1,5 @@
 /* Inputs for a reduction that differ by rank, position and call, and whose result each rank can work out
- * alone, at a cost that does not grow with the ranks. Any thread. */
+ * alone, at a cost that does not grow with the ranks unless the operator is a program's. Any thread. */
 #ifndef CLIENT_CLI_PATTERN_H
 #define CLIENT_CLI_PATTERN_H
 

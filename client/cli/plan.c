@@ -12,9 +12,10 @@ enum {
 /* Doubles from the least size, and ends on the greatest even if that is no power of two. */
 static int plan_sweep(const struct options *options, struct measure_plan *plan)
 {
-    size_t least = plan->element_size > DEFAULT_MIN_BYTES ? plan->element_size : DEFAULT_MIN_BYTES;
+    size_t least = (DEFAULT_MIN_BYTES + plan->element_size - 1) / plan->element_size * plan->element_size;
     size_t min = options->min_bytes ? options->min_bytes : least;
-    size_t max = options->max_bytes ? options->max_bytes : DEFAULT_MAX_BYTES;
+    size_t max =
+        options->max_bytes ? options->max_bytes : DEFAULT_MAX_BYTES - DEFAULT_MAX_BYTES % plan->element_size;
 
     if (min > max)
         return message(EXIT_USAGE, "--min (%zu bytes) is above --max (%zu bytes)", min, max);
@@ -44,6 +45,11 @@ int plan_complete(struct options *options)
     plan->element_size = trib_element_size(plan->type, plan->op);
     if (!plan->collective)
         return message(EXIT_USAGE, "name the collective to measure: %s", MEASURE_COLLECTIVES);
+    const trib_op_info *program = trib_op_describe(plan->op);
+    if (program && program->input_size != program->output_size)
+        return message(EXIT_USAGE,
+                       "%s turns %zu bytes into %zu; perf takes only operators that keep the size",
+                       program->name, program->input_size, program->output_size);
     if (plan->collective == COLLECTIVE_BARRIER) {
         plan->sizes[0] = 0;
         plan->size_count = 1;

@@ -1,6 +1,7 @@
 #include "client/lib/arguments.h"
 
 #include "client/lib/error.h"
+#include "client/lib/operator.h"
 #include "client/lib/shape.h"
 
 #include <stdlib.h>
@@ -13,7 +14,9 @@ struct checker {
     const struct arguments *given;
     const char *name;
     unsigned traits, rank, ranks;
-    size_t element_size;
+    const struct operator_set *operators;
+    const struct loaded_op *program; /* if the operator is one's */
+    size_t input_size, output_size;  /* of an element */
 };
 
 /* One of the two buffers, as far as this rank uses it. */
@@ -21,6 +24,7 @@ struct side {
     const char *name;
     uintptr_t base;
     unsigned holding;
+    size_t element_size;
     const trib_block *blocks; /* NULL if it is all one run */
     size_t first, end;        /* the offsets between which its bytes lie */
     size_t own;               /* the offset of this rank's block */
@@ -32,13 +36,33 @@ struct span {
     bool written;
 };
 
+static trib_status check_program(struct checker *checker)
+{
+    const trib_op_info *op = &checker->program->info;
+    unsigned index = operator_set_find(checker->operators, op->name);
+
+    if (index == checker->operators->count || checker->operators->code[index] != op->code)
+        return error_set(TRIB_ERR_ARGUMENT,
+                         "%s: the group was joined without the operator \"%s\"; name it in the group's "
+                         "`operators`",
+                         checker->name, op->name);
+    if (checker->given->type != op->input_type)
+        return error_set(TRIB_ERR_ARGUMENT, "%s: %s takes %s and no other type", checker->name, op->name,
+                         trib_type_name(op->input_type));
+    checker->input_size = op->input_size;
+    checker->output_size = op->output_size;
+    return TRIB_OK;
+}
+
 static trib_status check_pair(struct checker *checker)
 {
     trib_type type = checker->given->type;
     trib_op op = checker->given->op;
 
-    checker->element_size = trib_element_size(type, op);
-    if (checker->element_size)
+    if ((checker->program = loaded_op(op)))
+        return check_program(checker);
+    checker->input_size = checker->output_size = trib_element_size(type, op);
+    if (checker->input_size)
         return TRIB_OK;
     if (!trib_type_name(type))
         return error_set(TRIB_ERR_ARGUMENT, "%s: %d is not a trib_type", checker->name, type);
@@ -104,12 +128,12 @@ static bool survey_run(const struct checker *checker, struct side *side)
     if (side->holding & HOLDS_EACH && counts) {
         for (unsigned rank = 0; rank < checker->ranks; rank++) {
             side->own = rank == checker->rank ? side->end : side->own;
-            if (!extend(&side->end, counts[rank], checker->element_size))
+            if (!extend(&side->end, counts[rank], side->element_size))
                 return false;
         }
         return true;
     }
-    if (!extend(&block, own_count(checker), checker->element_size))
+    if (!extend(&block, own_count(checker), side->element_size))
         return false;
     side->own = side->holding & HOLDS_EACH ? checker->rank * block : 0;
     return extend(&side->end, side->holding & HOLDS_EACH ? checker->ranks : 1, block);
@@ -126,7 +150,9 @@ static trib_status survey(const struct checker *checker, struct side *side)
         return error_set(TRIB_ERR_ARGUMENT, "%s: the %s's %s are NULL", checker->name, side->name,
                          checker->traits & TRAIT_REDUCES ? "counts" : "blocks");
     if (!(side->blocks ? survey_blocks(checker, side) : survey_run(checker, side)) ||
-        side->end > UINTPTR_MAX - side->base)
+        side->end > UINTPTR_MAX - side->base ||
+        (checker->program &&
+         !extend(&(size_t){0}, side->end / side->element_size, checker->program->info.partial_size)))
         return too_large(checker, side);
     if (side->end && !side->base)
         return error_set(TRIB_ERR_ARGUMENT, "%s: the %s is NULL", checker->name, side->name);
@@ -200,6 +226,11 @@ static trib_status check_spans(const struct checker *checker, const struct side 
 static trib_status check_overlap(const struct checker *checker, struct side input, const struct side *output)
 {
     if (input.end && output->end && is_in_place(checker, &input, output)) {
+        if (input.element_size != output->element_size)
+            return error_set(
+                TRIB_ERR_ARGUMENT,
+                "%s: %s turns %zu bytes into %zu, so it cannot work in place; use separate buffers",
+                checker->name, trib_op_name(checker->given->op), input.element_size, output->element_size);
         if (input.blocks && output->blocks && !same_blocks(input.blocks, output->blocks, checker->ranks))
             return error_set(TRIB_ERR_ARGUMENT,
                              "%s: in place, the input's and the output's blocks must be equal",
@@ -230,13 +261,16 @@ trib_status arguments_check(const trib_group *group, const struct arguments *giv
                               collective_traits(given->collective),
                               group->membership.rank,
                               group->membership.size,
-                              1};
+                              &group->membership.operators,
+                              .input_size = 1,
+                              .output_size = 1};
+    trib_status status = check_call(&checker);
     struct shape shape = shape_of(given->collective);
     bool one_buffer = given->collective == COLLECTIVE_BROADCAST;
-    struct side input = {"input", (uintptr_t)given->input, shape.input, .blocks = given->input_blocks};
+    struct side input = {"input", (uintptr_t)given->input, shape.input, checker.input_size,
+                         .blocks = given->input_blocks};
     struct side output = {one_buffer ? "buffer" : "output", (uintptr_t)given->output, shape.output,
-                          .blocks = given->output_blocks};
-    trib_status status = check_call(&checker);
+                          checker.output_size, .blocks = given->output_blocks};
 
     /* The side with a block for each rank goes first, since the other's size may come from it. */
     bool output_first = one_buffer || shape.output & HOLDS_EACH;
@@ -254,5 +288,10 @@ trib_status arguments_check(const trib_group *group, const struct arguments *giv
         .output_blocks = (const struct block *)output.blocks,
         .counts = given->counts,
     };
+    if (checker.program) {
+        operation->program = &checker.program->reducer;
+        operation->call.type = OPERATOR_TYPE;
+        operation->call.op = operator_set_find(checker.operators, checker.program->info.name);
+    }
     return TRIB_OK;
 }

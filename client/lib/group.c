@@ -1,5 +1,6 @@
 /* trib.h: groups. */
 #include "client/lib/error.h"
+#include "client/lib/operator.h"
 #include "client/lib/request.h"
 
 #include <stdlib.h>
@@ -42,6 +43,19 @@ trib_status group_prepare(struct membership *membership, const trib_group_option
     return client_random(&membership->nonce);
 }
 
+static trib_status take_operators(const trib_group_options *options, struct operator_set *set)
+{
+    trib_group_options own = TRIB_GROUP_OPTIONS_INIT;
+    trib_status status = settings_adopt("trib_group_options", options, &own, sizeof own);
+
+    if (status == TRIB_OK && own.operator_count && !own.operators)
+        return error_set(TRIB_ERR_ARGUMENT, "operator_count is %zu, but operators is NULL",
+                         own.operator_count);
+    for (size_t i = 0; i < own.operator_count && status == TRIB_OK; i++)
+        status = operator_enlist(set, own.operators[i]);
+    return status;
+}
+
 trib_status trib_group_join(trib_client *client, const trib_group_options *options, trib_group **result)
 {
     if (result)
@@ -52,6 +66,8 @@ trib_status trib_group_join(trib_client *client, const trib_group_options *optio
     if (!group)
         return error_set(TRIB_ERR_SYSTEM, "out of memory");
     trib_status status = group_prepare(&group->membership, options);
+    if (status == TRIB_OK)
+        status = take_operators(options, &group->membership.operators);
     if (status == TRIB_OK)
         status = client_enter(client);
     if (status != TRIB_OK) {

@@ -1,12 +1,19 @@
-/* The names of the values in trib.h. */
-#include "proto/reduce.h"
-#include "trib.h"
+/* The names of the values in trib.h, those of loaded operators among them. */
+#include "client/lib/operator.h"
 
 #define X(identifier, ...) \
     _Static_assert((int)TRIB_##identifier == (int)REDUCE_##identifier, "trib.h and the wire must agree");
 REDUCE_TYPES(X)
 REDUCE_OPS(X)
 #undef X
+
+struct loaded_op loaded_ops[TRIB_OP_LAST_LOADED - TRIB_OP_FIRST_LOADED + 1];
+_Atomic unsigned loaded_op_count;
+
+const trib_op_info *trib_op_describe(trib_op op)
+{
+    return loaded_op(op) ? &loaded_op(op)->info : NULL;
+}
 
 const char *trib_version(void)
 {
@@ -51,7 +58,7 @@ const char *trib_type_name(trib_type type)
 
 const char *trib_op_name(trib_op op)
 {
-    return reduce_op_name(op);
+    return loaded_op(op) ? loaded_op(op)->info.name : reduce_op_name(op);
 }
 
 size_t trib_type_size(trib_type type)
@@ -63,5 +70,7 @@ size_t trib_element_size(trib_type type, trib_op op)
 {
     const struct reducer *reducer = reduce_find(type, op, REDUCE_PORTABLE);
 
-    return reducer ? reducer->memory_size : 0;
+    if (reducer)
+        return reducer->memory_size;
+    return loaded_op(op) && loaded_op(op)->info.input_type == type ? loaded_op(op)->info.input_size : 0;
 }

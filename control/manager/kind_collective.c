@@ -16,7 +16,11 @@ static struct instance *create(struct manager *manager, const struct seal *seal,
 
     (void)manager;
     (void)seal;
-    return memory ? aggregate_init(memory, place) : NULL;
+    if (!memory)
+        return NULL;
+    struct instance *instance = aggregate_init(memory, place);
+
+    return instance;
 }
 
 static const struct seat *seat_at(const struct group *group, unsigned link)
@@ -27,6 +31,7 @@ static const struct seat *seat_at(const struct group *group, unsigned link)
 static struct failure explain(const struct group *group, const struct instance *instance)
 {
     const struct dispute *dispute = aggregate_dispute(instance);
+    const struct operator_set *operators = &group->summary.recipe.operators;
     char first[FAILURE_TEXT_SIZE], second[FAILURE_TEXT_SIZE];
 
     if (!dispute->calls_differ)
@@ -42,8 +47,8 @@ static struct failure explain(const struct group *group, const struct instance *
                           "%s and %s sent data of different lengths or operators within one call",
                           group_seat_text(first, one), group_seat_text(second, other));
     return failure_of(FAULT_MISMATCH, "rank %u called %s, but rank %u called %s", one->lowest_rank,
-                      call_text(first, dispute->descriptor[low]), other->lowest_rank,
-                      call_text(second, dispute->descriptor[high]));
+                      call_text(first, dispute->descriptor[low], operators), other->lowest_rank,
+                      call_text(second, dispute->descriptor[high], operators));
 }
 
 const struct group_kind collective_kind = {.cell_size = cell_size, .create = create, .explain = explain};

@@ -41,13 +41,13 @@ struct recipe operators_bind(const struct manager *manager, const struct seal *s
     return recipe;
 }
 
-bool operators_hold(struct manager *manager, const struct seal *seal, struct operator_holds *holds)
+bool operators_hold(struct manager *manager, const struct group_key *key, const struct operator_set *wanted,
+                    struct operator_holds *holds)
 {
-    const struct operator_set *wanted = &seal->recipe.operators;
     char user[FAILURE_TEXT_SIZE];
 
     for (unsigned i = 0; i < wanted->count; i++) {
-        text_format(user, sizeof user, "group \"%s\" of job \"%s\"", seal->key.name, seal->key.job);
+        text_format(user, sizeof user, "group \"%s\" of job \"%s\"", key->name, key->job);
         if (!(holds->each[i] = programs_hold_operator(manager, wanted->ids[i].name, user)))
             return false;
     }

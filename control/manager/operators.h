@@ -18,8 +18,10 @@ bool operators_admit(const struct manager *manager, const struct seal *seal, str
 /* The recipe of a seal that was admitted, with this switch's code. */
 struct recipe operators_bind(const struct manager *manager, const struct seal *seal);
 
-/* For zeroed `holds`, which must be released whatever it returns. False when memory is short. */
-bool operators_hold(struct manager *manager, const struct seal *seal, struct operator_holds *holds);
+/* For zeroed `holds`, which must be released whatever it returns. False if one is missing or memory is short.
+ */
+bool operators_hold(struct manager *manager, const struct group_key *key, const struct operator_set *wanted,
+                    struct operator_holds *holds);
 void operators_release(struct operator_holds *holds);
 
 #endif

@@ -8,18 +8,34 @@ enum {
 
 static void to_wire(const struct stage *stage, uint8_t *wire, size_t offset, size_t bytes)
 {
-    if (bytes && stage->growth > 1)
-        reduce_narrow(stage->reducer, wire, stage->views[WAY_OUT].base + offset, bytes);
-    else if (bytes)
-        memcpy(wire, stage->views[WAY_OUT].base + offset, bytes);
+    const struct reducer *reducer = stage->reducer;
+    const uint8_t *base = stage->views[WAY_OUT].base;
+
+    if (!bytes)
+        return;
+    if (!stage->converts)
+        memcpy(wire, base + offset, bytes);
+    else if (reducer->program)
+        operator_lift(reducer->program, wire, base + stage_memory(stage, WAY_OUT, offset),
+                      bytes / reducer->element_size);
+    else
+        reduce_narrow(reducer, wire, base + offset, bytes);
 }
 
 static void from_wire(const struct stage *stage, size_t offset, const uint8_t *wire, size_t bytes)
 {
-    if (bytes && stage->growth > 1)
-        reduce_widen(stage->reducer, stage->views[WAY_IN].base + offset, wire, bytes);
-    else if (bytes)
-        memcpy(stage->views[WAY_IN].base + offset, wire, bytes);
+    const struct reducer *reducer = stage->reducer;
+    uint8_t *base = stage->views[WAY_IN].base;
+
+    if (!bytes)
+        return;
+    if (!stage->converts)
+        memcpy(base + offset, wire, bytes);
+    else if (reducer->program)
+        operator_finish(reducer->program, base + stage_memory(stage, WAY_IN, offset), wire,
+                        bytes / reducer->element_size);
+    else
+        reduce_widen(reducer, base + offset, wire, bytes);
 }
 
 /* A chunk's part of a run that is no tile. */
@@ -99,7 +115,7 @@ unsigned cargo_load(const struct stage *stage, const struct run *run, uint64_t c
 
 const uint8_t *cargo_peek(const struct stage *stage, const struct run *run, uint64_t chunk, unsigned *length)
 {
-    if (prefix_of(run->code) || stage->growth > 1)
+    if (prefix_of(run->code) || stage->converts)
         return NULL;
     struct block part = part_of(stage, run, chunk);
     *length = part.size;
@@ -134,7 +150,7 @@ void cargo_unload(const struct stage *stage, const struct run *run, uint64_t chu
         return;
     }
     struct block part = part_of(stage, run, chunk);
-    if (run->data.size < BULK_BYTES - stage->terms->chunk_size || stage->growth > 1)
+    if (run->data.size < BULK_BYTES - stage->terms->chunk_size || stage->converts)
         from_wire(stage, part.offset, payload, part.size);
     else
         bulk_copy(stage->views[WAY_IN].base + part.offset, payload, part.size,

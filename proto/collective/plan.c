@@ -53,7 +53,7 @@ static void append_rest(struct stage *stage, uint64_t opened, uint16_t code, boo
 
 static unsigned opening_bytes(const struct stage *stage, unsigned prefix)
 {
-    return min_u64(stage->views[WAY_OUT].size / stage->growth, stage->terms->chunk_size - prefix);
+    return min_u64(stage->views[WAY_OUT].size / stage->growth, stage_room(stage, prefix));
 }
 
 static void plan_allreduce(struct stage *stage, uint16_t code)
@@ -271,12 +271,13 @@ static void view_reduce_scatter(struct operation *operation)
 {
     struct buffer_view *input = &operation->views[WAY_OUT], *output = &operation->views[WAY_IN];
     struct block own = view_block(input, operation->stage.terms->rank);
+    size_t offset = stage_memory(&operation->stage, WAY_OUT, own.offset);
 
     output->size = own.size;
     operation->stage.in_place =
-        own.size && (output->base == input->base || output->base == input->base + own.offset);
+        own.size && (output->base == input->base || output->base == input->base + offset);
     if (operation->stage.in_place)
-        output->base = input->base + own.offset;
+        output->base = input->base + offset;
 }
 
 static void set_views(struct operation *operation)
@@ -330,8 +331,13 @@ void plan_first(struct operation *operation, const struct terms *terms, struct f
     const struct call *call = &operation->call;
 
     stage->terms = terms;
-    stage->reducer = call->type ? reduce_find(call->type, call->op, reduce_best_isa()) : NULL;
+    stage->reducer = operation->program;
+    if (call->type && !stage->reducer)
+        stage->reducer = reduce_find(call->type, call->op, reduce_best_isa());
     stage->growth = stage->reducer ? stage->reducer->memory_size / stage->reducer->element_size : 1;
+    stage->converts =
+        stage->growth > 1 ||
+        (operation->program && (operation->program->program->lift || operation->program->program->finish));
     if (call->collective == COLLECTIVE_REDUCE_SCATTERV && !(operation->table = blocks_of_counts(operation))) {
         *trouble = failure_of(FAULT_SYSTEM, "ran out of memory");
         return;
@@ -358,7 +364,7 @@ void plan_conclude(const struct operation *operation)
         return;
     const uint8_t *source = traits & TRAIT_REDUCES ? output->base : input->base + from.offset;
     if (source != operation->output + to.offset)
-        memmove(operation->output + to.offset, source, to.size);
+        memmove(operation->output + to.offset, source, stage_memory(&operation->stage, WAY_IN, to.size));
 }
 
 void plan_free(struct operation *operation)

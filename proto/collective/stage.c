@@ -61,7 +61,7 @@ static uint64_t divide_up(uint64_t amount, uint64_t unit)
 
 struct run stage_cut(const struct stage *stage, struct block block, uint16_t code, bool among_others)
 {
-    unsigned element = stage->reducer ? stage->reducer->element_size : 1, full = stage->terms->chunk_size;
+    unsigned element = stage->reducer ? stage->reducer->element_size : 1, full = stage_room(stage, 0);
     uint64_t bytes = block.size / stage->growth, least = divide_up(bytes, full);
     struct run run = {.count = least, .code = code, .stride = full, .data = {block.offset, bytes}};
 

@@ -5,7 +5,7 @@
 #define PROTO_COLLECTIVE_STAGE_H
 
 #include "proto/collective/tile.h"
-#include "proto/reduce.h"
+#include "proto/operator.h"
 
 /* Where one rank's bytes lie in a buffer. */
 struct block {
@@ -54,6 +54,7 @@ struct stage {
     const struct terms *terms;
     const struct reducer *reducer; /* NULL unless it reduces */
     unsigned growth;               /* bytes of memory for each on the wire */
+    bool converts;                 /* memory does not hold the wire's bytes */
     struct buffer_view views[DIRECTIONS];
     struct runs runs[DIRECTIONS];
     uint64_t chunks;
@@ -74,6 +75,24 @@ static inline struct block view_block(const struct buffer_view *view, unsigned r
 static inline bool is_tile(const struct run *run)
 {
     return (run->code & CODE_KIND) == CODE_TILE;
+}
+
+/* A program's operator is planned as if both buffers held its partials. This gives an offset or size as it is
+ * in the real buffer. */
+static inline size_t stage_memory(const struct stage *stage, enum direction way, size_t planned)
+{
+    const struct trib_operator *code = stage->reducer ? stage->reducer->program : NULL;
+
+    return code ? planned / code->partial_size * (way == WAY_OUT ? code->input_size : code->output_size)
+                : planned;
+}
+
+/* The bytes of as many whole elements as fit a chunk after `prefix`. Built-in ones always fill it. */
+static inline unsigned stage_room(const struct stage *stage, unsigned prefix)
+{
+    unsigned room = stage->terms->chunk_size - prefix;
+
+    return stage->reducer && stage->reducer->program ? room - room % stage->reducer->element_size : room;
 }
 
 /* The first run that ends after the chunk, or the end of the runs. */

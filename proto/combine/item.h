@@ -23,7 +23,7 @@ enum {
     ITEM_NUMBER_MAX = 9, /* bytes */
     ITEM_FRAME_MAX = 3,  /* the head and the receiver */
     ITEM_NUMBERS = 2,    /* in what is not a record */
-    ITEM_SIZE_MAX = ITEM_FRAME_MAX + ITEM_KEY_MAX + RECIPE_FIELDS_MAX * ITEM_NUMBER_MAX,
+    ITEM_SIZE_MAX = ITEM_FRAME_MAX + ITEM_KEY_MAX + RECIPE_WORDS_MAX * ITEM_NUMBER_MAX,
     ITEM_SLACK = 8, /* a writer may touch this much after its item */
 };
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    ASSEMBLY_MAX = RECIPE_FIELDS_MAX * ITEM_NUMBER_MAX + ITEM_LONG_KEY_MAX
+    ASSEMBLY_MAX = RECIPE_WORDS_MAX * ITEM_NUMBER_MAX + ITEM_LONG_KEY_MAX
 };
 
 static bool refuse(struct combiner *combiner)

@@ -19,12 +19,13 @@ unsigned combiner_receiver_of(const struct recipe *recipe, const void *key, size
 static bool put_long(struct combiner *combiner, const struct item *record)
 {
     struct duct *duct = &combiner->lanes[0].duct;
-    uint8_t values[RECIPE_FIELDS_MAX * ITEM_NUMBER_MAX + ITEM_SLACK];
+    uint8_t values[RECIPE_WORDS_MAX * ITEM_NUMBER_MAX + ITEM_SLACK];
     const uint8_t *parts[] = {values, record->key};
     size_t sizes[] = {values_write(values, &combiner->recipe, record->values) - values, record->key_size};
     unsigned per_chunk = duct->chunk_size / (ITEM_FRAME_MAX + ITEM_NUMBERS * ITEM_NUMBER_MAX + ITEM_KEY_MAX);
+    size_t pieces = sizes[0] / ITEM_KEY_MAX + sizes[1] / ITEM_KEY_MAX + 2;
 
-    if (duct_held(duct) + (sizes[1] / ITEM_KEY_MAX + 3) / per_chunk + 1 > duct->allowed)
+    if (duct_held(duct) + pieces / per_chunk + 1 > duct->allowed)
         return false;
     for (unsigned part = 0; part < 2; part++) {
         for (size_t at = 0; at < sizes[part]; at += ITEM_KEY_MAX) {
@@ -41,15 +42,19 @@ bool combiner_put(struct combiner *combiner, const void *key, size_t key_size, c
                   int receiver)
 {
     const struct recipe *recipe = &combiner->recipe;
-    uint64_t lifted[RECIPE_FIELDS_MAX], hash = 0;
+    uint64_t lifted[RECIPE_WORDS_MAX], hash = 0;
 
     if (!combiner->running)
         return false;
     if (combiner->lane_count > 1 || (receiver == COMBINER_BY_HASH && recipe->receivers > 1))
         hash = XXH3_64bits(key, key_size);
-    for (unsigned i = 0; i < recipe->field_count; i++) {
-        memcpy(&lifted[i], (const uint8_t *)values + i * sizeof *lifted, sizeof *lifted);
-        lifted[i] = field_lift(recipe->fields[i], lifted[i]);
+    if (recipe->operators.count) {
+        recipe_lift(recipe, lifted, values);
+    } else {
+        for (unsigned i = 0; i < recipe->field_count; i++) {
+            memcpy(&lifted[i], (const uint8_t *)values + i * sizeof *lifted, sizeof *lifted);
+            lifted[i] = field_lift(recipe->fields[i], lifted[i]);
+        }
     }
     struct item record = {key, lifted, key_size,
                           receiver == COMBINER_BY_HASH ? scale(hash >> 32, recipe->receivers)

@@ -2,7 +2,8 @@
  * same order with the same kernel. Only the worker's turns are timed: parsing, transport, folding, and
  * building a frame for each rank. The ranks, and the NIC's share of the work, run between the turns. Rates
  * count payload that arrives. */
-#include "proto/reduce.h"
+#include "proto/operator.h"
+#include "proto/program/image.h"
 #include "test/bench/engine_ranks.h"
 
 #include <err.h>
@@ -104,25 +105,65 @@ static void report(const double ns[CONTESTANTS], bool json)
         printf("%-24s%8.1f%8.2f%10.2f\n", names[each], bits / ns[each], 1000 / ns[each], ns[BARE] / ns[each]);
 }
 
+/* The built-in sum and each of the program's take turns in one stream. */
+static void compare(struct dataplane *dataplane, const struct operator_set *operators)
+{
+    double ns[1 + OPERATORS_MAX][RUNS];
+
+    for (unsigned run = 0; run < RUNS; run++) {
+        for (unsigned each = 0; each <= operators->count; each++) {
+            ranks_choose(each ? &(struct call){.type = OPERATOR_TYPE, .op = each - 1}
+                              : &(struct call){.type = REDUCE_F32, .op = REDUCE_SUM});
+            ns[each][run] = time_engine(dataplane, RUN_ROUNDS, false);
+        }
+    }
+    for (unsigned each = 0; each <= operators->count; each++)
+        printf("%s\"%s\": %.1f", each ? ", " : "{", each ? operators->ids[each - 1].name : "sum",
+               8.0 * CHUNK_BYTES / rig_median(ns[each], RUNS));
+    puts("}");
+}
+
+static struct program_image *load(const char *file, struct operator_set *operators)
+{
+    struct failure why;
+    struct program_image *image = program_image_open(file, false, &why);
+
+    if (!image)
+        errx(EXIT_FAILURE, "%s", why.text);
+    for (unsigned i = 0; i < image->operator_count && i < OPERATORS_MAX; i++)
+        operator_set_add(operators, &image->operators[i]);
+    return image;
+}
+
 int main(int argc, char **argv)
 {
     bool json = argc == 2 && strcmp(argv[1], "--json") == 0,
          once = argc == 2 && strcmp(argv[1], "--once") == 0;
+    struct operator_set operators = {0};
+    struct program_image *image =
+        argc == 3 && strcmp(argv[1], "--program") == 0 ? load(argv[2], &operators) : NULL;
     double ns[CONTESTANTS];
 
-    if (argc > 1 && !json && !once) {
-        fputs("usage: engine-bench [--json | --once]\n--once checks the results of one run too short to "
-              "measure\n",
-              stderr);
+    if (argc > 1 && !json && !once && !image) {
+        fputs(
+            "usage: engine-bench [--json | --once | --program FILE]\n--once checks the results of one run "
+            "too short to "
+            "measure\n--program prints, as JSON, the Gb/s of a program's float32 sums and the built-in one\n",
+            stderr);
         return 2;
     }
 
     struct dataplane *dataplane = rig_start();
-    ranks_start(dataplane);
-    measure(dataplane, once ? 1 : RUNS, once ? ONCE_ROUNDS : RUN_ROUNDS, ns);
+    ranks_start(dataplane, &operators);
+    if (image)
+        compare(dataplane, &operators);
+    else
+        measure(dataplane, once ? 1 : RUNS, once ? ONCE_ROUNDS : RUN_ROUNDS, ns);
     rig_stop(dataplane);
     ranks_stop();
     rte_eal_cleanup();
-    report(ns, json);
+    if (!image)
+        report(ns, json);
+    program_image_close(image);
     return EXIT_SUCCESS;
 }

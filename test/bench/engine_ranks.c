@@ -25,6 +25,7 @@ static struct {
     unsigned lent; /* frames that have gone to the switch, which frees them to `pool` */
     float sums[INPUT_CHUNKS][FLOATS];
     void *lane, *cells;
+    uint16_t code;
 } bench;
 
 static struct rank *rank_of(struct stream *stream)
@@ -63,8 +64,7 @@ static unsigned take(struct stream *stream, struct piece *pieces, unsigned count
 
         memcpy(input_of(rank, rank->next), &stamp, sizeof stamp);
         bench.sums[rank->next % INPUT_CHUNKS][0] = RANKS * stamp;
-        pieces[i] = (struct piece){input_of(rank, rank->next), (uint32_t)rank->next, CHUNK_BYTES,
-                                   call_code(&(struct call){.type = REDUCE_F32, .op = REDUCE_SUM})};
+        pieces[i] = (struct piece){input_of(rank, rank->next), (uint32_t)rank->next, CHUNK_BYTES, bench.code};
     }
     return count;
 }
@@ -164,7 +164,7 @@ static void open_rank(struct dataplane *dataplane, unsigned index)
     stream_greet(&rank->stream);
 }
 
-static void open_lane(struct dataplane *dataplane)
+static void open_lane(struct dataplane *dataplane, const struct operator_set *operators)
 {
     struct lane_link children[RANKS];
     uint16_t child_of[RANKS];
@@ -181,6 +181,7 @@ static void open_lane(struct dataplane *dataplane)
         child_of[i] = i;
     }
     bench.lane = aggregate_init(rig_need(calloc(1, aggregate_size(&place))), &place);
+    aggregate_bind(bench.lane, operators);
     bench.cells = rig_need(aligned_alloc(_Alignof(struct cell), cell_size * LIMIT_WINDOW_MAX));
     for (size_t i = 0; i < LIMIT_WINDOW_MAX; i++) {
         struct cell *cell = (struct cell *)((uint8_t *)bench.cells + i * cell_size);
@@ -206,7 +207,12 @@ static void fill_frame(struct rank *rank, unsigned chunk, unsigned *seed)
     }
 }
 
-void ranks_start(struct dataplane *dataplane)
+void ranks_choose(const struct call *call)
+{
+    bench.code = call_code(call);
+}
+
+void ranks_start(struct dataplane *dataplane, const struct operator_set *operators)
 {
     struct rte_mempool *like = rte_mempool_lookup("frames");
     unsigned seed = 1;
@@ -220,7 +226,8 @@ void ranks_start(struct dataplane *dataplane)
         for (unsigned chunk = 0; chunk < INPUT_CHUNKS; chunk++)
             fill_frame(&bench.ranks[i], chunk, &seed);
     }
-    open_lane(dataplane);
+    ranks_choose(&(struct call){.type = REDUCE_F32, .op = REDUCE_SUM});
+    open_lane(dataplane, operators);
 }
 
 void ranks_stop(void)

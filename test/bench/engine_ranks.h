@@ -4,6 +4,7 @@
 #ifndef TEST_BENCH_ENGINE_RANKS_H
 #define TEST_BENCH_ENGINE_RANKS_H
 
+#include "proto/call.h"
 #include "test/bench/ring_rig.h"
 
 enum {
@@ -14,7 +15,10 @@ enum {
 };
 
 /* Does the manager's part too: attaches the ranks' paths and opens one lane with a full window. */
-void ranks_start(struct dataplane *dataplane);
+void ranks_start(struct dataplane *dataplane, const struct operator_set *operators);
+
+/* The reduction that the next bursts ask for, at first the built-in one. */
+void ranks_choose(const struct call *call);
 
 /* After the dataplane has been destroyed. */
 void ranks_stop(void);

@@ -234,7 +234,7 @@ static void fuzz_messages(const uint8_t *data, size_t size)
     if (size >= WIRE_HEADER_SIZE)
         handshake_read(&handshake, data, size);
     if (size >= CALL_DESCRIPTOR_SIZE)
-        call_text((char[CALL_TEXT_SIZE]){0}, data);
+        call_text((char[CALL_TEXT_SIZE]){0}, data, &(struct operator_set){.count = 1});
     for (int request = 0; request < 2; request++) {
         if (record_read(&record, data, size, request))
             touch(record.name, record.name_size + record.data_size);

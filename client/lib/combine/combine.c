@@ -2,6 +2,7 @@
 #include "client/lib/combine/combine.h"
 
 #include "client/lib/error.h"
+#include "client/lib/operator.h"
 #include "client/lib/text.h"
 
 #include <stdlib.h>
@@ -47,6 +48,42 @@ void combine_wait(trib_combine *combine, bool (*done)(const void *subject), cons
         desert(combine, "gave up, because " INTERRUPTED);
 }
 
+/* An operator's index is known only once all are in the set. */
+static trib_status take_operators(const trib_combine_options *options, struct operator_set *set)
+{
+    trib_status status = TRIB_OK;
+
+    for (size_t i = 0; i < options->field_count && status == TRIB_OK; i++) {
+        int field = options->fields[i];
+
+        if (loaded_op((trib_op)field))
+            status = operator_enlist(set, (trib_op)field);
+        else if (field <= FIELD_NONE || field >= FIELD_END)
+            status = error_set(TRIB_ERR_ARGUMENT, "fields[%zu] is %d, which is no trib_field", i, field);
+    }
+    return status;
+}
+
+static trib_status take_fields(const trib_combine_options *options, struct recipe *recipe)
+{
+    for (size_t i = 0; i < options->field_count; i++) {
+        const trib_op_info *op = trib_op_describe((trib_op)options->fields[i]);
+        unsigned words = op ? recipe_words(op->partial_size) : 1;
+
+        if (recipe->field_count + words > RECIPE_WORDS_MAX)
+            return error_set(TRIB_ERR_ARGUMENT,
+                             "a record's partial results take %zu bytes at most, which field %zu (%zu bytes) "
+                             "passes; use fewer fields",
+                             RECIPE_WORDS_MAX * sizeof(uint64_t), i, words * sizeof(uint64_t));
+        memset(&recipe->fields[recipe->field_count],
+               op ? FIELD_PROGRAM + (int)operator_set_find(&recipe->operators, op->name)
+                  : (int)options->fields[i],
+               words);
+        recipe->field_count += words;
+    }
+    return TRIB_OK;
+}
+
 static trib_status take_recipe(const trib_combine_options *options, unsigned size, struct recipe *recipe)
 {
     if (options->field_count > RECIPE_FIELDS_MAX)
@@ -58,14 +95,8 @@ static trib_status take_recipe(const trib_combine_options *options, unsigned siz
         return error_set(TRIB_ERR_ARGUMENT, "a combine of %u ranks cannot have %d receivers; give 1 to %u",
                          size, options->receivers, size);
     recipe->receivers = options->receivers ? (unsigned)options->receivers : size;
-    recipe->field_count = options->field_count;
-    for (size_t i = 0; i < options->field_count; i++) {
-        if ((int)options->fields[i] <= FIELD_NONE || (int)options->fields[i] >= FIELD_END)
-            return error_set(TRIB_ERR_ARGUMENT, "fields[%zu] is %d, which is no trib_field", i,
-                             (int)options->fields[i]);
-        recipe->fields[i] = options->fields[i];
-    }
-    return TRIB_OK;
+    trib_status status = take_operators(options, &recipe->operators);
+    return status == TRIB_OK ? take_fields(options, recipe) : status;
 }
 
 static trib_status prepare_receiver(trib_combine *combine, const trib_combine_options *options)

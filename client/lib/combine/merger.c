@@ -18,7 +18,8 @@ enum {
     KEY_SHOWN = 60,
 };
 
-/* The values are followed by a word for each sum, which counts its wraps, and then by the key. */
+/* The values are followed by a word for each sum, which counts its wraps, by zeros if the finished
+ * values need more room, and then by the key. */
 struct merged {
     uint32_t hash, key_size;
     uint64_t words[];
@@ -30,7 +31,7 @@ static unsigned word_count(const struct recipe *recipe)
 
     for (unsigned i = 0; i < recipe->field_count; i++)
         count += field_can_overflow(recipe->fields[i]);
-    return count;
+    return recipe->operators.count ? max_u64(count, recipe_output_words(recipe)) : count;
 }
 
 static size_t size_for(unsigned words, size_t key_size)
@@ -183,6 +184,13 @@ static void merge(const struct recipe *recipe, uint64_t *words, const uint64_t *
             wraps++;
         }
     }
+    if (recipe->operators.count) {
+        union reduce_environment saved;
+
+        reduce_enter(&saved);
+        recipe_merge_programs(recipe, words, other);
+        reduce_leave(&saved);
+    }
 }
 
 /* Each depth hashes anew. */
@@ -312,9 +320,11 @@ bool merger_give(struct merger *merger, trib_record *records, size_t capacity, s
         spill_free(file);
     }
     for (*count = 0; well && *count < capacity && merger->given < merger->used; ++*count) {
-        const struct merged *entry = entry_at(merger, merger->given);
+        struct merged *entry = entry_at(merger, merger->given);
 
         well = !overflows(merger, entry, words);
+        if (merger->recipe->operators.count)
+            recipe_finish(merger->recipe, entry->words);
         records[*count] =
             (trib_record){&entry->words[words], entry->key_size, (const trib_value *)entry->words};
         merger->given += size_for(words, entry->key_size);

@@ -119,7 +119,7 @@ trib_status trib_combine_finish(trib_combine *combine)
 void combine_merge_arrivals(struct combiner *combiner)
 {
     struct merger *merger = &container_of(combiner, trib_combine, combiner)->merger;
-    uint64_t values[MERGER_BATCH][RECIPE_FIELDS_MAX];
+    uint64_t values[MERGER_BATCH][RECIPE_WORDS_MAX];
     struct item records[MERGER_BATCH];
 
     for (unsigned i = 0; i < MERGER_BATCH; i++)

@@ -2,11 +2,13 @@
 
 import re
 import sys
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from ._arguments import Pointer, choose, constants
 from ._errors import ArgumentError
 from ._libtrib import ffi, lib
+from ._operator import Element, Operator
 
 
 class _Array(Protocol):
@@ -61,6 +63,7 @@ class View:
             codes = re.sub(r":[^:]*:", "", view.format) if ":" in view.format else view.format
             _refuse_unusable(what, view, codes, writable)
             self.what = what
+            self.format = view.format
             self.size = view.nbytes
             self.item_size = view.itemsize
         kind = _KIND_OF_CODE.get(codes.lstrip("@=<>!"))
@@ -93,6 +96,7 @@ Op = Literal[
     "sum", "prod", "min", "max", "avg", "land", "lor", "lxor", "band", "bor", "bxor", "minloc", "maxloc"
 ]
 OPS = constants(Op)
+_NO_PROGRAMS: dict[str, Operator | None] = dict.fromkeys(OPS)
 
 # As in NumPy, the sum of truth values is their "or".
 _BOOL_OPS = {"sum": "lor", "max": "lor", "prod": "land", "min": "land"}
@@ -103,8 +107,14 @@ _COMPLEX_PARTS = {"complex64": "f32", "complex128": "f64"}
 class Reduction:
     """The type and operator that libtrib is given for a buffer, and the bytes that one element takes."""
 
-    def __init__(self, data: View, op: str, dtype: str | None) -> None:
-        choose("operator", op, OPS)
+    def __init__(self, data: View, op: str, dtype: str | None, programs: Mapping[str, Operator]) -> None:
+        self._data = data
+        self._program = choose(
+            "operator", op, {**dict.fromkeys(OPS), **programs} if programs else _NO_PROGRAMS
+        )
+        if self._program:
+            self._adopt(self._program, dtype)
+            return
         name, own_op = (dtype, op) if dtype is not None else _infer(data, op)
         self.codes = choose("dtype", name, TYPES), OPS[own_op]
         self.element_size: int = lib.trib_element_size(*self.codes)
@@ -114,12 +124,41 @@ class Reduction:
             raise ArgumentError(f"{data.what} holds {data.element}, which cannot be read as {dtype} for {op}")
         self.item_size = max(self.element_size, data.item_size)
 
-    def count(self, view: View) -> int:
-        if view.size % self.element_size:
-            raise ArgumentError(
-                f"{view.what} has {view.size} bytes, but an element takes {self.element_size}"
-            )
-        return view.size // self.element_size
+    def _adopt(self, program: Operator, dtype: str | None) -> None:
+        if dtype not in (None, program.input.dtype):
+            raise ArgumentError(f"the operator {program.name} takes {program.input.dtype}, not {dtype}")
+        _expect_rows(self._data, program.input, f"{program.name} takes")
+        self.codes = program.codes
+        self.element_size = self.item_size = program.input.size
+
+    def expect_result(self, target: View, data_size: int, reason: str) -> None:
+        """Checks the buffer for the result of so many bytes of the data."""
+        if not self._program:
+            target.expect_elements_of(self._data)
+            target.expect(data_size, reason)
+            return
+        name, given, got = self._program.name, self._program.input, self._program.output
+        if target is self._data and given != got:
+            raise ArgumentError(f"the results of {name} are not like its inputs; pass `out`")
+        _expect_rows(target, got, f"{name} gives")
+        target.expect(data_size // given.size * got.size, reason)
+
+    @property
+    def result_size(self) -> int:
+        return self._program.output.size if self._program else self.element_size
+
+    def count(self, view: View, element_size: int = 0) -> int:
+        size = element_size or self.element_size
+        if view.size % size:
+            raise ArgumentError(f"{view.what} has {view.size} bytes, but an element takes {size}")
+        return view.size // size
+
+
+def _expect_rows(view: View, element: Element, deed: str) -> None:
+    """An array of records fits if each is one element."""
+    records = view.item_size == element.size and ":" in view.format
+    if not records and RAW not in (view.element, element.dtype) and view.element != element.dtype:
+        raise ArgumentError(f"{view.what} holds {view.element}, but {deed} {element.dtype}")
 
 
 def _can_hold(data: View, dtype: str, element_size: int) -> bool:

@@ -114,13 +114,17 @@ class Client(Handle):
         rank: int | None = None,
         size: int | None = None,
         join_timeout: float | None = None,
+        operators: Sequence[str] = (),
     ) -> Group:
-        """Returns when every rank has joined the group, which is "world" unless named."""
-        return Group(self, _membership(name, job, rank, size, join_timeout))
+        """Returns when every rank has joined the group, which is "world" unless named.
+
+        `operators` are those of programs that its reductions may name. They are loaded into this process.
+        """
+        return Group(self, _membership(name, job, rank, size, join_timeout), operators)
 
     def combine(
         self,
-        fields: Sequence[Field] = ("sum",),
+        fields: Sequence[Field | str] = ("sum",),
         name: str | None = None,
         *,
         receivers: int | None = None,
@@ -132,7 +136,10 @@ class Client(Handle):
         size: int | None = None,
         join_timeout: float | None = None,
     ) -> Combine:
-        """Returns when every rank has joined the combine. All give the same fields and receivers."""
+        """Returns when every rank has joined the combine. All give the same fields and receivers.
+
+        A field that is not built in is a program's operator, which is loaded into this process.
+        """
         return Combine(
             self,
             _membership(name, job, rank, size, join_timeout),

@@ -1,6 +1,6 @@
 """Each collective's arguments, checked against its buffers, for its blocking and non-blocking form."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Generic, TypeVar
 
@@ -8,17 +8,20 @@ from ._arguments import U64, Pointer, integer
 from ._buffers import Buffer, DType, Op, Reduction, View
 from ._errors import ArgumentError
 from ._libtrib import ffi
+from ._operator import Operator
 
 R = TypeVar("R")
 Counts = Sequence[int]
 
 
-def _pair(data: Buffer, out: Buffer | None) -> tuple[View, View]:
+def _views(data: Buffer, out: Buffer | None) -> tuple[View, View]:
     """With no `out`, the result replaces the data."""
     source = View("data", data, writable=out is None)
-    if out is None:
-        return source, source
-    target = View("out", out, writable=True)
+    return source, source if out is None else View("out", out, writable=True)
+
+
+def _pair(data: Buffer, out: Buffer | None) -> tuple[View, View]:
+    source, target = _views(data, out)
     target.expect_elements_of(source)
     return source, target
 
@@ -38,6 +41,7 @@ class Collectives(Generic[R]):
 
     rank: int
     size: int
+    _operators: Mapping[str, Operator]  # of programs, by name
 
     def _issue(self, name: str, *arguments: object) -> R:
         raise NotImplementedError
@@ -69,53 +73,53 @@ class Collectives(Generic[R]):
         return self._issue("barrier")
 
     def allreduce(
-        self, data: Buffer, op: Op = "sum", *, out: Buffer | None = None, dtype: DType | None = None
+        self, data: Buffer, op: Op | str = "sum", *, out: Buffer | None = None, dtype: DType | None = None
     ) -> R:
         """Combines all ranks' data, position by position, into `out` or else in place."""
-        source, target = _pair(data, out)
-        how = Reduction(source, op, dtype)
-        target.expect(source.size, "as many as data")
+        source, target = _views(data, out)
+        how = Reduction(source, op, dtype, self._operators)
+        how.expect_result(target, source.size, "as many as data")
         return self._issue("allreduce", source.pointer, target.pointer, how.count(source), *how.codes)
 
     def reduce(
         self,
         data: Buffer,
-        op: Op = "sum",
+        op: Op | str = "sum",
         *,
         root: int = 0,
         out: Buffer | None = None,
         dtype: DType | None = None,
     ) -> R:
         """Like allreduce(), but only the root's buffer is written."""
-        if self._root(root) == self.rank:
-            source, target = _pair(data, out)
-            target.expect(source.size, "as many as data")
-            output = target.pointer
-        else:
-            source, output = View("data", data, writable=False), ffi.NULL
-        how = Reduction(source, op, dtype)
+        is_root = self._root(root) == self.rank
+        source, target = _views(data, out) if is_root else (View("data", data, writable=False), None)
+        how = Reduction(source, op, dtype, self._operators)
+        if target:
+            how.expect_result(target, source.size, "as many as data")
+        output = target.pointer if target else ffi.NULL
         return self._issue("reduce", source.pointer, output, how.count(source), *how.codes, root)
 
     def reduce_scatter(
         self,
         data: Buffer,
         out: Buffer,
-        op: Op = "sum",
+        op: Op | str = "sum",
         *,
         counts: Counts | None = None,
         dtype: DType | None = None,
     ) -> R:
         """Combines all ranks' data, and gives each rank its block of the result."""
-        source, target = _pair(data, _needed("out", out, "every rank"))
-        how = Reduction(source, op, dtype)
+        source, target = _views(data, _needed("out", out, "every rank"))
+        how = Reduction(source, op, dtype, self._operators)
         if counts is None:
-            self._layout(target, source, None)
-            return self._issue(
-                "reduce_scatter", source.pointer, target.pointer, how.count(target), *how.codes
-            )
+            count = how.count(target, how.result_size)
+            block = count * how.element_size
+            how.expect_result(target, block, "whole elements")
+            source.expect(block * self.size, f"a block like out for each of {self.size} ranks")
+            return self._issue("reduce_scatter", source.pointer, target.pointer, count, *how.codes)
         sizes = self._sizes(counts, how.item_size)
         source.expect(sum(sizes), "the sum of the counts")
-        target.expect(sizes[self.rank], "this rank's count")
+        how.expect_result(target, sizes[self.rank], "this rank's count")
         elements = ffi.new("size_t[]", [size // how.element_size for size in sizes])
         return self._issue("reduce_scatterv", source.pointer, target.pointer, elements, *how.codes)
 

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from itertools import accumulate, islice
 from typing import Any, Literal, Self
 
-from ._arguments import Data, Pointer, Struct, choose, constants, integer, octets
+from ._arguments import Data, Pointer, Struct, constants, integer, octets
 from ._errors import ArgumentError, ClosedError, Error
 from ._handle import Handle, check
 from ._libtrib import ffi, lib
+from ._operator import Operator
 
 Field = Literal["sum", "count", "min", "max", "and", "or", "xor", "sum-f64", "min-f64", "max-f64"]
-Values = float | Sequence[float]
+Values = float | bytes | Sequence[float | bytes]
 Record = tuple[bytes, tuple[Any, ...]]  # an int for each field, or a float for the f64 ones
 
 _FIELDS = constants(Field, "TRIB_FIELD_")
@@ -33,19 +34,38 @@ class CombineInfo:
     merged_key_max: int
 
 
+def _field(name: str, partial: object) -> tuple[int, str, str]:
+    """Its number, and how `struct` lays out what is sent and what is received."""
+    missing = f"there is no field {name!r}; choose from {', '.join(_FIELDS)}"
+    if not isinstance(name, str):
+        raise ArgumentError(missing)
+    if name in _FIELDS:
+        layout = "d" if name.endswith("f64") else "q"
+        return _FIELDS[name], layout, layout
+    try:
+        program = Operator(name)
+    except ArgumentError as error:
+        raise ArgumentError(f"{missing}, or a program's operator ({error})") from None
+    if partial:
+        raise ArgumentError(f"only libtrib can finish the merge of {program.name}; leave out partial=True")
+    return program.codes[1], program.input.layout, program.output.layout
+
+
 class Combine(Handle):
     """See Client.combine(). Every rank sends and finishes; iterating gives this rank's partition."""
 
     _kind = "combine"
     _waits_for_ranks = True
 
-    def __init__(self, client: Handle, group: Struct, fields: Sequence[Field], **settings: object) -> None:
+    def __init__(self, client: Handle, group: Struct, fields: Sequence[str], **settings: object) -> None:
         super().__init__(client)
         names: Sequence[str] = [fields] if isinstance(fields, str) else fields
-        codes = ffi.new("trib_field[]", [choose("field", name, _FIELDS) for name in names])
+        chosen = [_field(name, settings.get("partial")) for name in names]
+        codes = ffi.new("trib_field[]", [code for code, _, _ in chosen])
         options = Struct("trib_combine_options", fields=codes, field_count=len(names), **settings)
         self._names = ", ".join(names)
-        self._values = struct.Struct("".join("d" if name.endswith("f64") else "q" for name in names))
+        self._values = struct.Struct("".join(sent for _, sent, _ in chosen))
+        self._results = struct.Struct("".join(received for _, _, received in chosen))
         self._received: deque[Record] = deque()
         self._receiver = threading.Lock()  # libtrib's records last only until the next receive
         self._open(lib.trib_combine_open, group.pointer, options.pointer)
@@ -65,10 +85,9 @@ class Combine(Handle):
             self._send(batch, to)
 
     def _pack(self, key: Data, values: Any) -> tuple[bytes, bytes]:
+        row = values if hasattr(values, "__len__") and not isinstance(values, bytes) else [values]
         try:
-            return octets("a key", key), self._values.pack(
-                *(values if hasattr(values, "__len__") else [values])
-            )
+            return octets("a key", key), self._values.pack(*row)
         except struct.error as error:
             raise ArgumentError(
                 f"the key {key!r} has {values!r} for the fields ({self._names}): {error}"
@@ -103,7 +122,7 @@ class Combine(Handle):
         try:
             check(lib.trib_combine_receive(pointer, records, BATCH, count))
             for record in records[0 : count[0]]:
-                values = self._values.unpack(ffi.buffer(record.values, self._values.size))
+                values = self._results.unpack(ffi.buffer(record.values, self._results.size))
                 self._received.append((ffi.buffer(record.key, record.key_size)[:], values))
         except Error:
             raise

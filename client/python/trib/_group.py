@@ -4,6 +4,7 @@ import math
 import os
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -13,6 +14,7 @@ from ._collectives import Collectives
 from ._errors import ClosedError, Error, TimedOutError, error_of
 from ._handle import CLOSE_POLL_S, Handle, check
 from ._libtrib import ffi, lib
+from ._operator import Operator
 
 TURN_S = 0.04  # of a wait for a request; between turns, signal handlers run and other waiters get theirs
 
@@ -30,8 +32,12 @@ class Group(Handle, Collectives[None]):
     _kind = "group"
     _waits_for_ranks = True
 
-    def __init__(self, client: Handle, options: Struct) -> None:
+    def __init__(self, client: Handle, options: Struct, operators: Sequence[str] = ()) -> None:
         super().__init__(client)
+        loaded = [Operator(source) for source in ([operators] if isinstance(operators, str) else operators)]
+        self._operators = {each.name: each for each in loaded}
+        codes = ffi.new("trib_op[]", [each.codes[1] for each in loaded])
+        options.pointer.operators, options.pointer.operator_count = codes, len(loaded)
         self._pending: dict[Request, None] = {}
         self._open(lib.trib_group_join, options.pointer)
         self.rank, self.size = self._use(
@@ -76,7 +82,7 @@ class Group(Handle, Collectives[None]):
 class _Starter(Collectives["Request"]):
     def __init__(self, group: Group) -> None:
         self._group = group
-        self.rank, self.size = group.rank, group.size
+        self.rank, self.size, self._operators = group.rank, group.size, group._operators
 
     def _issue(self, name: str, *arguments: object) -> "Request":
         self._group._collect_forgotten()

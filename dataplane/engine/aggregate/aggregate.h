@@ -20,6 +20,9 @@ size_t aggregate_cell_size(unsigned child_count, unsigned chunk_size);
 /* `memory` is aggregate_size() bytes, zeroed, and is also the returned pointer. */
 struct instance *aggregate_init(void *memory, const struct lane_place *place);
 
+/* Before it is mailed, if the group uses programs' operators. */
+void aggregate_bind(struct instance *instance, const struct operator_set *operators);
+
 const struct dispute *aggregate_dispute(const struct instance *instance);
 
 #endif

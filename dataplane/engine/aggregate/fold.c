@@ -2,6 +2,23 @@
  * children that want it. */
 #include "dataplane/engine/aggregate/lane.h"
 
+void aggregate_bind(struct instance *instance, const struct operator_set *operators)
+{
+    struct aggregate *lane = container_of(instance, struct aggregate, instance);
+
+    for (unsigned i = 0; i < operators->count; i++)
+        lane->programs[i] = operator_reducer(operators->code[i]);
+}
+
+const struct reducer *fold_reducer(const struct aggregate *lane, uint16_t code)
+{
+    unsigned type = call_code_type(code), op = call_code_op(code);
+
+    if (type != OPERATOR_TYPE)
+        return reduce_find(type, op, reduce_best_isa());
+    return op < OPERATORS_MAX && lane->programs[op].program ? &lane->programs[op] : NULL;
+}
+
 static bool is_tile(const struct slot *slot)
 {
     return (slot->code & CODE_KIND) == CODE_TILE;
@@ -51,6 +68,15 @@ static inline void complete(struct aggregate *lane, struct slot *slot, const str
     link_enqueue(parent_of(lane), last->offset);
 }
 
+static inline void fold_in(const struct reducer *reducer, uint8_t *partial, const uint8_t *input,
+                           unsigned bytes, unsigned ranks, bool first)
+{
+    if (reducer->program && !first)
+        operator_merge(reducer->program, partial, input, bytes / reducer->element_size);
+    else
+        reduce_fold(reducer, partial, input, bytes, ranks, first);
+}
+
 static void fold(struct aggregate *lane, struct slot *slot, const struct contribution *chunk)
 {
     const struct reducer *reducer = chunk->reducer;
@@ -66,15 +92,19 @@ static void fold(struct aggregate *lane, struct slot *slot, const struct contrib
         memcpy(buffer_of(lane, slot, chunk->link), chunk->payload + prefix, bytes);
         return;
     }
-    reduce_fold(reducer, partial, chunk->payload + prefix, bytes, lane->links[chunk->link].ranks,
-                !slot->count);
+    fold_in(reducer, partial, chunk->payload + prefix, bytes, lane->links[chunk->link].ranks, !slot->count);
     slot->count++;
     for (; !reducer->any_order && slot->count < lane->child_count && bit_get(slot->arrived, slot->count);
          slot->count++)
-        reduce_fold(reducer, partial, buffer_of(lane, slot, slot->count), bytes,
-                    lane->links[slot->count].ranks, false);
+        fold_in(reducer, partial, buffer_of(lane, slot, slot->count), bytes, lane->links[slot->count].ranks,
+                false);
     if (slot->count == lane->child_count)
         complete(lane, slot, chunk);
+}
+
+static inline bool is_whole(const struct reducer *reducer, unsigned bytes)
+{
+    return !(reducer->program ? bytes % reducer->element_size : bytes & (reducer->element_size - 1));
 }
 
 static inline bool is_foldable(const struct aggregate *lane, const struct contribution *chunk)
@@ -82,7 +112,7 @@ static inline bool is_foldable(const struct aggregate *lane, const struct contri
     unsigned prefix = prefix_of(chunk->code);
 
     return chunk->length >= prefix && chunk->length <= lane->chunk_size &&
-           !((chunk->length - prefix) & (chunk->reducer->element_size - 1)) &&
+           is_whole(chunk->reducer, chunk->length - prefix) &&
            ((chunk->code & CODE_KIND) != CODE_TILE || tile_is_foldable(lane, chunk));
 }
 
@@ -131,7 +161,9 @@ unsigned fold_run(struct aggregate *lane, const struct contribution *first, cons
     struct contribution chunk = *first;
     const unsigned child = chunk.link, length = chunk.length, code = chunk.code;
     const unsigned declines = chunk.declines, withdrawn = declines * child;
-    void (*fold_in)(void *, const void *, size_t) = child ? chunk.reducer->merge : chunk.reducer->lift;
+    const struct trib_operator *program = child ? chunk.reducer->program : NULL;
+    void (*kernel)(void *, const void *, size_t) = child ? chunk.reducer->merge : chunk.reducer->lift;
+    const unsigned amount = program ? length / program->partial_size : length;
     const bool last = child + 1 == lane->child_count;
     const size_t buffers_at = lane->buffers_at;
     unsigned i = 0;
@@ -152,7 +184,10 @@ unsigned fold_run(struct aggregate *lane, const struct contribution *first, cons
         slot->declined += declines;
         slot->wanting -= withdrawn;
         prefetch_next(run, i, count);
-        fold_in((uint8_t *)slot + buffers_at, run[i].data + WIRE_HEADER_SIZE, length);
+        if (program)
+            operator_merge(program, (uint8_t *)slot + buffers_at, run[i].data + WIRE_HEADER_SIZE, amount);
+        else
+            kernel((uint8_t *)slot + buffers_at, run[i].data + WIRE_HEADER_SIZE, amount);
         if (last)
             complete(lane, slot, &chunk);
     }

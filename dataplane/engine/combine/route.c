@@ -214,7 +214,7 @@ static inline unsigned read_records(struct arm *arm, const uint8_t *chunk, const
 bool junction_read(struct arm *arm, const uint8_t *chunk, size_t length)
 {
     struct arrival batch[BATCH];
-    uint64_t values[BATCH * RECIPE_FIELDS_MAX];
+    uint64_t values[BATCH * RECIPE_WORDS_MAX];
     const uint8_t *at = chunk + arm->read_at, *end = chunk + length;
 
     while (at < end && *at != ITEM_PAD) {

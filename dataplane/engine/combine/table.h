@@ -156,6 +156,8 @@ static inline bool records_merge(const struct records *records, struct held *hel
     }
     for (unsigned i = 0, count = recipe->field_count; i < count; i++)
         field_merge(recipe->fields[i], held->values[i], record->values[i], &held->values[i]);
+    if (__builtin_expect(recipe->operators.count, 0))
+        recipe_merge_programs(recipe, held->values, record->values);
     held->heat = HEAT_MAX;
     return true;
 }
