@@ -141,10 +141,11 @@ static int is_padding(unsigned char c)
 /* Returns whether the quotes were in order. */
 static bool parse(struct reading *reading, char delimiter)
 {
+    const unsigned char options = CSV_REPALL_NL | CSV_APPEND_NULL;
     struct csv_parser parser;
     bool parsed = true;
 
-    csv_init(&parser, CSV_STRICT_FINI | CSV_REPALL_NL | CSV_APPEND_NULL);
+    csv_init(&parser, options);
     csv_set_delim(&parser, (unsigned char)delimiter);
     csv_set_space_func(&parser, is_padding);
     csv_set_blk_size(&parser, 1 << 20);
@@ -154,6 +155,7 @@ static bool parse(struct reading *reading, char delimiter)
         parsed = csv_parse(&parser, text, step, on_cell, on_row, reading) == step;
         text += step;
     }
+    csv_set_opts(&parser, options | CSV_STRICT | CSV_STRICT_FINI); /* only the end is strict */
     parsed = parsed && csv_fini(&parser, on_cell, on_row, reading) == 0;
     csv_free(&parser);
     clear_row(reading);
