@@ -102,11 +102,15 @@ static bool take_end(struct reading *reading, const char *const *cells, enum col
 
     if (matrix->kind == MATRIX_EMPTY)
         matrix->kind = kind;
-    if (kind != matrix->kind)
+    if (kind == MATRIX_OF_HOSTS && matrix->kind != kind)
         return complain(
-            "%s:%zu: %s \"%.40s\" is %s", reading->path, reading->row, columns[column], cells[column],
-            kind == MATRIX_OF_HOSTS ? "no rank, but those before it are; ranks are whole numbers from 0"
-                                    : "a number, but those before it are hosts; import addresses as text");
+            "%s:%zu: %s \"%.40s\" is no rank, but those before it are; ranks are whole numbers from 0",
+            reading->path, reading->row, columns[column], cells[column]);
+    if (matrix->kind != kind)
+        return complain(
+            "%s:%zu: %s \"%.40s\" is a rank, but the first source, \"%.40s\", is none; correct one of "
+            "them, and import addresses as text",
+            reading->path, reading->row, columns[column], cells[column], matrix->hosts.names[0]);
     return kind == MATRIX_OF_RANKS ? take_rank(reading, cells, column, end)
                                    : take_host(reading, cells[column], end);
 }

@@ -17,6 +17,7 @@ struct division {
     int *placement;
     int *vertex_of; /* for the ranks that are being cut; else -1 */
     bool packed;    /* uses the fewest parts that hold the ranks */
+    double slack;   /* in the parts' sizes. Without any, Scotch cuts a grid up to 40% worse */
 };
 
 struct set {
@@ -110,7 +111,7 @@ static struct cut cut_among(const struct division *division, struct set ranks, i
 }
 
 /* On one thread, since Scotch's threads make its answer vary. */
-static bool run_scotch(struct cut *cut, const struct part *parts, int count)
+static bool run_scotch(struct cut *cut, const struct part *parts, int count, double slack)
 {
     SCOTCH_Num *sizes = plan_allocate(count, sizeof *sizes);
     SCOTCH_Graph plain, bound;
@@ -133,7 +134,7 @@ static bool run_scotch(struct cut *cut, const struct part *parts, int count)
                 SCOTCH_archCmpltw(&target, count, sizes) == 0 &&
                 SCOTCH_stratGraphMapBuild(&strategy,
                                           SCOTCH_STRATRECURSIVE | SCOTCH_STRATBALANCE | SCOTCH_STRATQUALITY,
-                                          count, 0) == 0 &&
+                                          count, slack) == 0 &&
                 SCOTCH_graphMap(&bound, &target, &strategy, cut->part_of) == 0;
 
     SCOTCH_archExit(&target);
@@ -195,7 +196,7 @@ static bool cut_ranks(const struct division *division, struct set ranks, const s
     }
 
     struct cut cut = cut_among(division, ranks, slots);
-    bool done = !cut.first[slots] || run_scotch(&cut, parts, taken);
+    bool done = !cut.first[slots] || run_scotch(&cut, parts, taken, division->slack);
 
     if (done)
         share_out(&cut, ranks, parts, taken, shares);
@@ -230,7 +231,7 @@ bool graph_partition(const struct graph *graph, int attempt, int *placement)
 {
     const struct problem *problem = graph->problem;
     struct division division = {graph, placement, plan_allocate(problem->ranks, sizeof(int)),
-                                attempt % 4 != 3};
+                                .packed = attempt % 4 != 3, .slack = attempt % 2 ? 0.05 : 0.02};
     struct set ranks = {plan_allocate(problem->ranks, sizeof(int)), problem->ranks};
     struct set hosts = {plan_allocate(problem->hosts, sizeof(int)), 0};
 
