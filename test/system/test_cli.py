@@ -216,7 +216,9 @@ def test_mpi_peer_prints_the_same_json(switch):
     ours = json.loads(run(f"{MPIRUN} -n 2 trib perf {options}", env=switch).stdout)
     leaks_allowed = {"ASAN_OPTIONS": "detect_leaks=0"}  # Open MPI's own
     peers = json.loads(run(f"{MPIRUN} -n 2 {BUILD}/test/bench/mpi-perf {options}", env=leaks_allowed).stdout)
-    timed = dict.fromkeys(["p50_us", "p99_us", "mean_us", "gbps", "fit_latency_us", "fit_ns_per_byte", "fit_error"])
+    timed = dict.fromkeys(
+        ["p50_us", "p99_us", "mean_us", "gbps", "fit_latency_us", "fit_ns_per_byte", "fit_error"]
+    )
     assert [row | timed for row in ours] == [row | timed for row in peers]
     assert [list(row) for row in ours] == [list(row) for row in peers]
 
