@@ -1,5 +1,6 @@
 /* The manager's entry points: they sort what comes in and run the timers. */
 #include "control/manager/hash.h"
+#include "control/manager/programs.h"
 #include "control/manager/state.h"
 #include "proto/text.h"
 
@@ -104,6 +105,7 @@ void manager_destroy(struct manager *manager)
     peers_destroy(&manager->peers);
     hosting_destroy(manager);
     pool_destroy(&manager->pool);
+    programs_destroy(manager);
     free((void *)manager->slots);
     free(manager);
 }

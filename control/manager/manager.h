@@ -72,6 +72,8 @@ struct manager_config {
 
 struct batch;
 struct failure;
+struct program;
+struct program_table;
 struct stored;
 
 /* What the manager needs from the program around it. */
@@ -90,6 +92,12 @@ struct manager_env {
     /* Has the batch written and synced, without waiting, and later gives it to manager_committed(). NULL if
      * there is no state directory. */
     void (*commit)(void *context, struct batch *batch);
+
+    /* Where workers find programs. NULL: none can be loaded. */
+    struct program_table *programs;
+    /* As dataplane_attach() and dataplane_detach(). NULL where the workers share the manager's thread. */
+    void (*attach)(void *context, struct program *program);
+    void (*detach)(void *context, struct program *program);
 };
 
 struct manager;
