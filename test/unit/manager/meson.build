@@ -1,4 +1,4 @@
-foreach name, helpers : {'plan': [], 'pool': [], 'accept': ['rack.c'], 'faulty': ['rack.c'], 'usage': ['rack.c']}
+foreach name, helpers : {'plan': [], 'pool': [], 'diagnosis': [], 'accept': ['rack.c'], 'faulty': ['rack.c'], 'usage': ['rack.c']}
     test('manager-' + name,
          executable('test_' + name, 'test_' + name + '.c', helpers, dependencies: [unit_dep, manager_dep]),
          suite: 'unit', timeout: 120)

@@ -188,7 +188,7 @@ END_TEST
 static bool garble_message(struct datagram *datagram)
 {
     if (datagram->udp_port == DEFAULT_UDP_PORT && datagram->header.kind == WIRE_DATA) {
-        datagram->payload[0] = UINT8_MAX;
+        datagram->payload[0] = MESSAGE_OPTIONAL - 1;
         faulty->tamper = NULL;
     }
     return true;

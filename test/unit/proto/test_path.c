@@ -199,6 +199,28 @@ START_TEST(a_gap_is_repaired_without_a_timer)
 }
 END_TEST
 
+/* A gap, a tail, and a burst that arrives backwards. */
+START_TEST(both_ends_count_what_was_lost_and_nothing_else)
+{
+    static const uint64_t losses[] = {1 << 3 | 1 << 9, 1 << 18 | 1 << 19, 0};
+    const struct path_meter *meter = &receiver.path.meter;
+    unsigned lost = __builtin_popcountll(losses[_i]);
+
+    offer(1);
+    finish();
+    sender.lose = losses[_i] << 1;
+    sender.reverse = !lost;
+    offer(20);
+    finish();
+    ck_assert_uint_eq(counter_get(&meter->skipped) - counter_get(&meter->overtaken), lost);
+    ck_assert_uint_eq(counter_get(&receiver.stream.repaired), lost);
+    ck_assert_uint_eq(counter_get(&sender.stream.resent), lost);
+    ck_assert_uint_eq(counter_get(&sender.path.meter.tx_arrived), 21);
+    ck_assert_uint_eq(counter_get(&sender.path.meter.tx_bytes), 21 * (WIRE_HEADER_SIZE + sizeof *numbers));
+    ck_assert_uint_eq(counter_get(&meter->rx_bytes), counter_get(&sender.path.meter.tx_bytes));
+}
+END_TEST
+
 START_TEST(a_lost_repair_is_repaired)
 {
     sender.lose = 1 << 3 | 1 << 20;
@@ -419,6 +441,7 @@ Suite *unit_suite(void)
     tcase_add_checked_fixture(tests, set_up, NULL);
     tcase_add_test(tests, a_clean_link_costs_one_acknowledgement);
     tcase_add_test(tests, a_gap_is_repaired_without_a_timer);
+    tcase_add_loop_test(tests, both_ends_count_what_was_lost_and_nothing_else, 0, 3);
     tcase_add_test(tests, a_lost_repair_is_repaired);
     tcase_add_test(tests, a_lost_acknowledgement_resends_nothing);
     tcase_add_test(tests, waiting_for_a_probe_does_not_count_as_round_trip);
