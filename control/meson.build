@@ -18,6 +18,7 @@ ctl_sources = files(
     'ctl/parse.c',
     'ctl/state.c',
     'plan/command.c',
+    'ctl/traffic.c',
 )
 tribctl = executable('tribctl', ctl_sources, dependencies: [display_dep, plan_dep, store_dep], install: true)
 
@@ -29,12 +30,20 @@ config_dep = declare_dependency(
                               'config/source.c', 'config/sysfs.c', 'config/values.c', dependencies: config_deps),
     dependencies: config_deps)
 
-daemon_deps = [config_dep, store_dep, dependency('libevent_core')]
+daemon_deps = [config_dep, store_dep, dependency('libevent_core'), dependency('libevent_extra')]
 daemon_sources = files(
+    'counters/collect.c',
+    'counters/dpdk.c',
+    'counters/prometheus.c',
+    'counters/sheet.c',
+    'counters/show.c',
+    'counters/table.c',
     'daemon/answers.c',
     'daemon/claim.c',
     'daemon/daemon.c',
     'daemon/eal.c',
+    'daemon/http.c',
+    'daemon/http_routes.c',
     'daemon/keeping.c',
     'daemon/local.c',
     'daemon/loop.c',
@@ -43,6 +52,7 @@ daemon_sources = files(
     'daemon/server.c',
     'daemon/show.c',
     'daemon/show_bridge.c',
+    'daemon/show_traffic.c',
 )
 daemon_dep = declare_dependency(
     link_with: static_library('control-daemon', daemon_sources, dependencies: daemon_deps),

@@ -32,7 +32,8 @@ struct command_option {
 #define OPERAND(key, word, text) VALUE(key, word, text), .operand = true, .required = true
 
 enum {
-    COMMAND_OPTIONS = 16
+    COMMAND_OPTIONS = 16,
+    COUNTER_ROWS_MAX = 1000000,
 };
 
 struct command {
@@ -67,8 +68,22 @@ struct command {
       .summary = "the neighbour on each port") \
     X("fdb", "show", show_fdb, ctl_forward, .web = true, \
       .summary = "the MAC addresses that the bridge has learnt or was given") \
-    X("drop", "show", show_drop, ctl_forward, .web = true, \
-      .summary = "dropped packets, by reason") \
+    X("drop", "show", show_drop, ctl_drops, .web = true, \
+      .summary = "dropped packets by reason and port, with a sample and what to do", \
+      .options = {{FLAG("all", "also the reasons that have not occurred, as --json always does")}}) \
+    X("lcore", "show", show_lcore, ctl_forward, .web = true, \
+      .summary = "the workers, their CPUs and how busy they are") \
+    X("matrix", "show", show_matrix, ctl_matrix, .web = true, \
+      .summary = "the IPv4 traffic between each pair of addresses", \
+      .options = {{FLAG("csv", "print the pairs of hosts as CSV, for `tribctl plan`")}, \
+                  {NUMBER("top", "N", 1, COUNTER_ROWS_MAX, "only the N pairs with the most bytes")}}) \
+    X("matrix", "clear", clear_matrix, ctl_quiet, \
+      .summary = "start the traffic matrix again from nothing") \
+    X("counter", "show", show_counter, ctl_forward, .web = true, \
+      .summary = "the list of metrics, or the values of one subject's", \
+      .options = {{VALUE("subject", "SUBJECT", "such as port or group"), .operand = true}, \
+                  {NUMBER("first", "N", 0, INT32_MAX, "leave out its first N rows")}, \
+                  {NUMBER("count", "N", 1, COUNTER_ROWS_MAX, "at most N rows")}}) \
     X("group", "show", show_group, ctl_forward, .web = true, \
       .summary = "groups, their progress and the ranks they wait for") \
     X("tree", "show", show_tree, ctl_forward, .web = true, \

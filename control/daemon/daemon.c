@@ -1,8 +1,10 @@
 #include "control/daemon/daemon.h"
 
 #include "control/config/settings.h"
+#include "control/counters/dpdk.h"
 #include "control/daemon/claim.h"
 #include "control/daemon/eal.h"
+#include "control/daemon/http.h"
 #include "control/daemon/keeping.h"
 #include "control/daemon/loop.h"
 #include "control/daemon/notify.h"
@@ -215,12 +217,13 @@ struct phrase daemon_summary(const struct daemon *daemon)
 {
     const struct conf *conf = daemon->conf;
     unsigned workers = daemon->placement.worker_count;
+    struct phrase url = http_url(daemon->http);
 
-    return phrase_of("%s at %s:%u, %u port%s, %u worker%s in %s mode, pool %s%s", conf->name,
+    return phrase_of("%s at %s:%u, %u port%s, %u worker%s in %s mode, pool %s%s%s%s", conf->name,
                      conf_ip_text(conf->ip).text, dataplane_udp_port(daemon->dataplane), conf->port_count,
                      conf->port_count == 1 ? "" : "s", workers, workers == 1 ? "" : "s",
-                     mode_names[conf->mode], text_size(conf->pool_bytes).text,
-                     conf->tenant_count ? "" : "; " DAEMON_IS_OPEN);
+                     mode_names[conf->mode], text_size(conf->pool_bytes).text, *url.text ? ", serving " : "",
+                     url.text, conf->tenant_count ? "" : "; " DAEMON_IS_OPEN);
 }
 
 static void announce(const struct daemon *daemon)
@@ -233,20 +236,30 @@ static void announce(const struct daemon *daemon)
         daemon->role->ready(daemon->role->context, dataplane_udp_port(daemon->dataplane));
 }
 
+static bool start_monitoring(struct daemon *daemon)
+{
+    struct conf *conf = daemon->conf;
+
+    if (conf->dpdk_telemetry && !dpdk_telemetry_register(conf->control_socket))
+        return conf_fail(conf, conf_setting(conf, "dpdk_telemetry"), "DPDK refused the telemetry commands");
+    return http_listen(daemon->http, conf);
+}
+
 static bool serve(struct daemon *daemon, int listener)
 {
     sigset_t signals = handled_signals();
     bool eal = eal_start(daemon->conf, &daemon->placement, &daemon->needs, daemon_is_verbose(daemon));
     struct loop *loop = eal && start_parts(daemon) ? loop_create(daemon, listener, &signals) : NULL;
-    bool good = loop || complain("%s", daemon->conf->error);
+    bool good = (loop && start_monitoring(daemon)) || complain("%s", daemon->conf->error);
 
     eal_release_log(!good);
-    if (loop) {
+    if (good) {
         announce(daemon);
         good = loop_run(loop) || complain("the event loop failed: %s", strerror(errno));
         notify_send("STOPPING=1", NULL);
-        loop_destroy(loop);
     }
+    if (loop)
+        loop_destroy(loop);
     good &= stop_parts(daemon);
     if (eal)
         eal_stop();

@@ -102,7 +102,8 @@ static char *derive_arguments(const struct conf *conf, const struct placement *p
 
     if (!out)
         return NULL;
-    fprintf(out, "tribd --log-level=%s --no-telemetry --main-lcore=0 --lcores=", verbose ? "info" : "error");
+    fprintf(out, "tribd --log-level=%s --%stelemetry --main-lcore=0 --lcores=", verbose ? "info" : "error",
+            conf->dpdk_telemetry ? "" : "no-");
     write_lcore(out, 0, &placement->control);
     for (unsigned i = 0; i < placement->worker_count; i++)
         write_lcore(out, i + 1, &placement->workers[i]);
@@ -144,13 +145,17 @@ bool eal_start(struct conf *conf, const struct placement *placement, const struc
     dpdk_log.holding = !verbose;
     dpdk_log.stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_log});
     rte_openlog_stream(dpdk_log.stream);
-    /* The EAL makes a folder that it never uses or removes. It does without if it cannot. */
-    setenv("RUNTIME_DIRECTORY", "/dev/null", 1);
+    /* The EAL makes a folder that only telemetry uses, and never removes it. It does without if it cannot. */
+    if (!conf->dpdk_telemetry)
+        setenv("RUNTIME_DIRECTORY", "/dev/null", 1);
     if (!conf->hugepages && placement->home_node != NODE_ANY)
         prefer_node(placement->home_node);
     int result = rte_eal_init(count, arguments);
     int cause = rte_errno;
     free(text);
+    if (result >= 0 && conf->dpdk_telemetry && access(eal_runtime_folder(), W_OK) != 0)
+        complain("warning: dpdk_telemetry has no socket, for DPDK could not make its folder; set "
+                 "RUNTIME_DIRECTORY to one that tribd can write");
     return result >= 0 ||
            conf_fail(conf, NULL, "DPDK could not start: %s; %s", rte_strerror(cause), way_out(cause));
 }
@@ -184,4 +189,9 @@ void eal_release(void *context, void *memory)
 const char *eal_version(void)
 {
     return rte_version();
+}
+
+const char *eal_runtime_folder(void)
+{
+    return rte_eal_get_runtime_dir();
 }

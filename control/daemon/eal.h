@@ -25,4 +25,7 @@ void eal_release(void *context, void *memory);
 
 const char *eal_version(void);
 
+/* Where the telemetry socket lies. */
+const char *eal_runtime_folder(void);
+
 #endif

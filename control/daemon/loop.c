@@ -1,6 +1,7 @@
 #include "control/daemon/loop.h"
 
 #include "control/daemon/answers.h"
+#include "control/daemon/http.h"
 #include "control/daemon/keeping.h"
 #include "control/daemon/notify.h"
 #include "control/daemon/server.h"
@@ -53,6 +54,13 @@ static void take_log(void *context, const char *line)
     daemon_log(loop->daemon, line);
 }
 
+static uint64_t count_drops(void *context, enum wire_drop reason)
+{
+    const struct loop *loop = context;
+
+    return manager_drops(loop->daemon->manager, reason);
+}
+
 static struct timeval interval_of(uint64_t us)
 {
     return (struct timeval){.tv_sec = (time_t)(us / 1000000), .tv_usec = (long)(us % 1000000)};
@@ -74,7 +82,7 @@ static void on_work(evutil_socket_t fd, short what, void *context)
 {
     struct loop *loop = context;
     struct dataplane_handlers handlers = {
-        .context = loop, .datagram = take_datagram, .mail = take_mail, .log = take_log};
+        .context = loop, .datagram = take_datagram, .mail = take_mail, .log = take_log, .drops = count_drops};
 
     (void)fd;
     if (what & EV_TIMEOUT)
@@ -197,7 +205,8 @@ static bool open_loop(struct loop *loop, int listener, const sigset_t *signals)
         return false;
     loop->events[EVENT_TIMER] = evtimer_new(loop->base, on_work, loop);
     loop->server = server_create(loop->base, listener, answer, loop);
-    return loop->events[EVENT_TIMER] && loop->server && feed_watchdog(loop) &&
+    loop->daemon->http = http_create(loop->base, loop->daemon);
+    return loop->events[EVENT_TIMER] && loop->server && loop->daemon->http && feed_watchdog(loop) &&
            watch(loop, EVENT_WORK, dataplane_fd(loop->daemon->dataplane), on_work) &&
            watch(loop, EVENT_SIGNAL, loop->signal_fd, on_signal) &&
            (!loop->daemon->store || watch(loop, EVENT_STORE, store_fd(loop->daemon->store), on_commit));
@@ -221,6 +230,8 @@ struct loop *loop_create(struct daemon *daemon, int listener, const sigset_t *si
 
 void loop_destroy(struct loop *loop)
 {
+    if (loop->daemon->http)
+        http_destroy(loop->daemon->http);
     if (loop->server)
         server_destroy(loop->server);
     for (unsigned i = 0; i < EVENT_COUNT; i++)

@@ -14,7 +14,8 @@
 static const char usage[] =
     "Usage: tribd -c FILE [--check]\n"
     "       tribd --init\n"
-    "       tribd --local [--workers N] [--pool SIZE] [--port P] [--state DIR] [-- CMD [ARG...]]\n\n"
+    "       tribd --local [--workers N] [--pool SIZE] [--port P] [--state DIR] [--http P]\n"
+    "                     [-- CMD [ARG...]]\n\n"
     "A software switch that computes on the traffic passing through it.\n\n"
     "  -c, --config FILE  run the switch that FILE describes, until SIGTERM or SIGINT.\n"
     "                     SIGHUP reloads FILE\n"
@@ -27,6 +28,7 @@ static const char usage[] =
     "  --port P           the first of 1 + N UDP ports (default 7640; with CMD, any that are free)\n"
     "  --state DIR        where sequences and durable keys are kept (default\n"
     "                     ~/.local/state/tributary/local-P; with CMD, a folder that ends with it)\n"
+    "  --http P           serve the page and the metrics on 127.0.0.1:P; with 0, on any free port\n"
     "  --verbose          show the EAL's arguments and DPDK's log\n"
     "  --help, --version\n";
 
@@ -83,6 +85,11 @@ static bool take_option(int option, struct request *request, struct conf *conf)
         request->local_option = "--port";
         request->port_given = true;
         return parse_number("--port", optarg, CONF_UDP_PORT_MAX, &conf->udp_port);
+    case 't':
+        request->local_option = "--http";
+        conf->http.any_port = strcmp(optarg, "0") == 0;
+        conf->http.port = 0;
+        return conf->http.any_port || parse_number("--http", optarg, UINT16_MAX, &conf->http.port);
     default:
         request->check |= option == 'k';
         request->init |= option == 'i';
@@ -114,12 +121,19 @@ static bool check_request(const struct request *request)
 static int parse_request(int argc, char **argv, struct request *request, struct conf *conf)
 {
     static const struct option options[] = {
-        {"config", required_argument, NULL, 'c'},  {"check", no_argument, NULL, 'k'},
-        {"init", no_argument, NULL, 'i'},          {"local", no_argument, NULL, 'l'},
-        {"workers", required_argument, NULL, 'w'}, {"pool", required_argument, NULL, 'm'},
-        {"port", required_argument, NULL, 'p'},    {"verbose", no_argument, NULL, 'v'},
-        {"help", no_argument, NULL, 'h'},          {"version", no_argument, NULL, 'V'},
-        {"state", required_argument, NULL, 's'},   {0},
+        {"config", required_argument, NULL, 'c'},
+        {"check", no_argument, NULL, 'k'},
+        {"init", no_argument, NULL, 'i'},
+        {"local", no_argument, NULL, 'l'},
+        {"workers", required_argument, NULL, 'w'},
+        {"pool", required_argument, NULL, 'm'},
+        {"port", required_argument, NULL, 'p'},
+        {"verbose", no_argument, NULL, 'v'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {"state", required_argument, NULL, 's'},
+        {"http", required_argument, NULL, 't'},
+        {0},
     };
 
     for (int option; (option = getopt_long(argc, argv, "+:c:h", options, NULL)) != -1;) {

@@ -2,6 +2,7 @@
 #include "control/config/describe.h"
 #include "control/daemon/answers.h"
 #include "control/daemon/eal.h"
+#include "control/daemon/http.h"
 #include "control/daemon/notify.h"
 #include "proto/failure.h"
 
@@ -44,9 +45,11 @@ static bool apply(struct daemon *daemon, struct conf *fresh)
     struct failure why;
     bool good = (manager_prepare_tenants(daemon->manager, fresh->tenants, fresh->tenant_count, &why) ||
                  conf_fail(fresh, conf_setting(fresh, "tenants"), "%s", why.text)) &&
-                reconfigure_dataplane(daemon, fresh);
+                http_listen(daemon->http, fresh) && reconfigure_dataplane(daemon, fresh);
     const struct conf *kept = good ? fresh : daemon->conf;
 
+    if (!good && !http_listen(daemon->http, daemon->conf))
+        complain("%s", daemon->conf->error);
     manager_set_tenants(daemon->manager, kept->tenants, kept->tenant_count, &kept->fabric_key);
     return good;
 }

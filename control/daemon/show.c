@@ -3,6 +3,7 @@
 #include "control/config/settings.h"
 #include "control/daemon/answers.h"
 #include "control/daemon/eal.h"
+#include "control/daemon/http.h"
 #include "control/daemon/loop.h"
 #include "control/daemon/row.h"
 #include "control/store/store.h"
@@ -39,33 +40,17 @@ json_t *show_switch(const struct request *request)
     put_number(row, "uptime_s", (dataplane_now() - daemon->started) / SECOND);
     put_number(row, "mbufs", mbufs);
     put_number(row, "mbufs_in_use", in_use);
-    put_text(row, "config_file", conf->path);
+    put_text(row, "config_file", request->web ? NULL : conf->path);
     put_number(row, "reloads", daemon->reloads);
-    put_text(row, "reload_error", daemon->reload_error);
+    put_text(row, "reload_error", request->web ? NULL : daemon->reload_error);
+    put_text(row, "http_url", http_url(daemon->http).text);
+    put_text(row, "dpdk_telemetry", conf->dpdk_telemetry ? eal_runtime_folder() : NULL);
     return rows;
 }
 
 json_t *show_config(const struct request *request)
 {
     return describe_settings(request->daemon->conf);
-}
-
-json_t *show_drop(const struct request *request)
-{
-    const struct daemon *daemon = request->daemon;
-    json_t *rows = json_array();
-    struct drop_status drop;
-
-    for (unsigned i = 0; dataplane_drop_status(daemon->dataplane, i, &drop); i++) {
-        json_t *row = add_row(rows);
-
-        if (drop.wire_reason >= 0)
-            drop.count += manager_drops(daemon->manager, (enum wire_drop)drop.wire_reason);
-        put_text(row, "reason", drop.name);
-        put_number(row, "count", drop.count);
-        put_text(row, "meaning", drop.meaning);
-    }
-    return rows;
 }
 
 json_t *show_group(const struct request *request)

@@ -36,7 +36,7 @@ def await_states(switch=None, **states):
 
 
 def drops(reason, switch=None):
-    return next(row["count"] for row in tribctl("drop", switch) if row["reason"] == reason)
+    return sum(row["count"] for row in tribctl("drop", switch) if row["reason"] == reason)
 
 
 def ping(host, target):

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import tempfile
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,7 +38,10 @@ class Switch:
         return next(port for port in self.show("port") if port["name"] == name)
 
     def drops(self):
-        return {row["reason"]: row["count"] for row in self.show("drop") if row["count"]}
+        counts = Counter()
+        for row in self.show("drop"):
+            counts[row["reason"]] += row["count"]
+        return dict(+counts)
 
     def fdb(self):
         return {row["mac"]: row["port"] for row in self.show("fdb")}

@@ -1,0 +1,116 @@
+#include "control/counters/collect.h"
+
+#include "control/counters/sheet.h"
+#include "control/daemon/daemon.h"
+#include "control/manager/figures.h"
+#include "control/store/store.h"
+#include "dataplane/telemetry.h"
+
+#define LABELS(...) ((const char *const[SUBJECT_LABELS]){__VA_ARGS__})
+
+/* Long enough for a scraper to see a group's last values. */
+#define ENDED_GROUPS_LINGER (300 * SECOND)
+
+void collect_switch(const struct daemon *daemon, struct records *records)
+{
+    struct switch_record record = {
+        .totals = manager_totals(daemon->manager),
+        .uptime_ns = dataplane_now() - daemon->started,
+        .reloads = daemon->reloads,
+    };
+    struct mbuf_status pool;
+
+    for (unsigned i = 0; dataplane_mbuf_status(daemon->dataplane, i, &pool); i++) {
+        record.mbufs += pool.total;
+        record.mbufs_in_use += pool.in_use;
+    }
+    if (daemon->store) {
+        struct store_status store = store_status(daemon->store);
+
+        record.commits = store.commits;
+        record.failed_commits = store.failed_commits;
+        record.state_bytes = store.used_bytes;
+    }
+    records_add(records, LABELS(daemon->conf->name), &record);
+}
+
+void collect_ports(const struct daemon *daemon, struct records *records)
+{
+    struct port_status port;
+
+    for (unsigned i = 0; dataplane_port_status(daemon->dataplane, i, &port); i++)
+        records_add(records, LABELS(port.name), &port);
+}
+
+void collect_drops(const struct daemon *daemon, struct records *records)
+{
+    struct port_drop_status drop;
+
+    for (uint32_t cursor = 0; dataplane_port_drop_status(daemon->dataplane, &cursor, &drop);)
+        records_add(records, LABELS(drop.name, drop.port), &drop);
+}
+
+void collect_lcores(const struct daemon *daemon, struct records *records)
+{
+    struct lcore_status lcore;
+
+    for (unsigned i = 0; dataplane_lcore_status(daemon->dataplane, i, &lcore); i++)
+        records_add(records, LABELS(phrase_of("%u", lcore.lcore).text), &lcore);
+}
+
+void collect_pool(const struct daemon *daemon, struct records *records)
+{
+    struct manager_totals totals = manager_totals(daemon->manager);
+
+    records_add(records, LABELS(NULL), &totals.pool);
+}
+
+static void add_tenant(void *records, const char *name, const struct pool_totals *totals)
+{
+    records_add(records, LABELS(name), totals);
+}
+
+void collect_tenants(const struct daemon *daemon, struct records *records)
+{
+    manager_each_tenant(daemon->manager, add_tenant, records);
+}
+
+static void add_group(void *records, const struct group_figures *group)
+{
+    /* The roster tells groups of one name apart, but its members also join again by it. */
+    uint32_t digest = (uint32_t)(group->roster * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+    char id[sizeof "01234567"];
+
+    if (group->ended && group->ended_ns_ago > ENDED_GROUPS_LINGER)
+        return;
+    snprintf(id, sizeof id, "%08x", digest);
+    records_add(records, LABELS(group->key->tenant, group->key->job, group->key->name, id),
+                &(struct group_record){
+                    .operations = group->operations,
+                    .in_bytes = group->in_bytes,
+                    .out_bytes = group->out_bytes,
+                    .up_bytes = group->up_bytes,
+                    .saved_bytes = group->saved_bytes,
+                    .tx_resent = group->tx_resent,
+                    .rx_resent = group->rx_resent,
+                    .lag_ns = group->lag.late_us * MICROSECOND,
+                    .size = group->size,
+                    .active = !group->ended,
+                    .latency = group->latency,
+                });
+}
+
+void collect_groups(const struct daemon *daemon, struct records *records)
+{
+    manager_each_group(daemon->manager, add_group, records);
+}
+
+static void add_peer(void *records, const struct peer_figures *peer)
+{
+    records_add(records, LABELS(peer->kind, conf_ip_text(peer->ip).text, peer->name), peer);
+}
+
+void collect_peers(const struct daemon *daemon, struct records *records)
+{
+    manager_each_peer(daemon->manager, add_peer, records);
+}
