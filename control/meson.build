@@ -53,6 +53,7 @@ daemon_sources = files(
     'daemon/show.c',
     'daemon/show_bridge.c',
     'daemon/show_traffic.c',
+    'manager/totals.c',
 )
 daemon_dep = declare_dependency(
     link_with: static_library('control-daemon', daemon_sources, dependencies: daemon_deps),

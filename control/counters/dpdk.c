@@ -40,7 +40,6 @@ static void encode(char out[RTE_TEL_MAX_STRING_LEN], const char *text)
 /* Returns at least the bytes that it takes in the reply. */
 static size_t add_member(struct rte_tel_data *dictionary, const char *key, const json_t *value)
 {
-    json_int_t number = json_integer_value(value);
     char text[RTE_TEL_MAX_STRING_LEN];
     size_t bytes = 0;
 
@@ -55,10 +54,7 @@ static size_t add_member(struct rte_tel_data *dictionary, const char *key, const
     if (json_is_array(value))
         return bytes;
     if (json_is_integer(value)) {
-        if (number < 0) /* it has no wider signed type */
-            rte_tel_data_add_dict_int(dictionary, key, number < INT32_MIN ? INT32_MIN : (int)number);
-        else
-            rte_tel_data_add_dict_u64(dictionary, key, (uint64_t)number);
+        rte_tel_data_add_dict_u64(dictionary, key, (uint64_t)json_integer_value(value));
         return strlen(key) + sizeof "\"\":18446744073709551615,";
     }
     encode(text, json_is_string(value) ? json_string_value(value) : "");

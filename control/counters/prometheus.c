@@ -95,8 +95,6 @@ static bool write_series(struct series *series, const struct records *records, s
         return write_seconds(series->out, number);
     if (metric->unit == UNIT_RATIO)
         return evbuffer_add_printf(series->out, "%.6f\n", (double)number / 1e6) >= 0;
-    if (metric->type == TYPE_I64)
-        return evbuffer_add_printf(series->out, "%" PRId64 "\n", (int64_t)number) >= 0;
     return evbuffer_add_printf(series->out, "%" PRIu64 "\n", number) >= 0;
 }
 

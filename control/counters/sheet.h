@@ -37,7 +37,7 @@ const char *records_labels(const struct records *records, size_t index);
 
 const void *records_field(const struct records *records, size_t index, const struct metric *metric);
 
-/* In the unit of metric_key(). Not for a histogram. Only a TYPE_I64 is to be read as signed. */
+/* In the unit of metric_key(). Not for a histogram. */
 uint64_t records_number(const struct records *records, size_t index, const struct metric *metric);
 
 #endif

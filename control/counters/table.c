@@ -8,7 +8,7 @@
 
 /* clang-format off */
 #define TYPE_OF(field) \
-    _Generic(field, bool: TYPE_BOOL, unsigned: TYPE_U32, uint64_t: TYPE_U64, int64_t: TYPE_I64, \
+    _Generic(field, bool: TYPE_BOOL, unsigned: TYPE_U32, uint64_t: TYPE_U64, \
              double: TYPE_DOUBLE, struct durations: TYPE_DURATIONS)
 #define METRIC(kind, name, unit, record, field, description) \
     {name, METRIC_##kind, UNIT_##unit, TYPE_OF(((struct record *)0)->field), offsetof(struct record, field), description}
@@ -18,7 +18,6 @@ static const struct metric switch_metrics[] = {
     METRIC(COUNTER, "reloads", NONE, switch_record, reloads, "Reloads of the configuration that were applied"),
     METRIC(GAUGE, "connections", NONE, switch_record, totals.connections, "Clients and switches that are connected"),
     METRIC(GAUGE, "groups", NONE, switch_record, totals.groups, "Groups and combines that are active"),
-    METRIC(COUNTER, "ended_groups", NONE, switch_record, totals.ended_groups, "Groups and combines that have ended or failed"),
     METRIC(GAUGE, "mbufs", NONE, switch_record, mbufs, "Packet buffers"),
     METRIC(GAUGE, "mbufs_in_use", NONE, switch_record, mbufs_in_use, "Packet buffers that are not free"),
     METRIC(GAUGE, "state", BYTES, switch_record, state_bytes, "Size of the state directory's database"),

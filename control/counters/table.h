@@ -22,7 +22,6 @@ enum metric_type {
     TYPE_BOOL,
     TYPE_U32,
     TYPE_U64,
-    TYPE_I64,
     TYPE_DOUBLE,
     TYPE_DURATIONS,
 };

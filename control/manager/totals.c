@@ -8,7 +8,6 @@ struct manager_totals manager_totals(const struct manager *manager)
     struct manager_totals totals = {
         .pool = {pool->capacity, pool->reserved, pool->used},
         .connections = manager->connection_count,
-        .ended_groups = manager->history_count,
     };
 
     list_each (struct group, group, &manager->groups, node)

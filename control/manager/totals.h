@@ -12,7 +12,7 @@ struct pool_totals {
 
 struct manager_totals {
     struct pool_totals pool;
-    uint64_t connections, groups, ended_groups;
+    uint64_t connections, groups;
 };
 
 struct manager_totals manager_totals(const struct manager *manager);

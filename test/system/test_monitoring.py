@@ -12,9 +12,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import libtrib
 import pytest
+from test_tribd import UDP, next_line
 
-from harness import ROOT, in_lab, run, tribctl, wait_for
+from harness import ROOT, background, in_lab, run, tribctl, wait_for
 
 PROMTOOL = {"PATH": f"{os.environ['PATH']}:{ROOT}/build-peers/monitoring/usr/bin"}
 HOSTILE = ['a"} 1\nevil{x="', "\\x1b[2J", "\x1b[2J", "<b>交换机\\"]
@@ -74,7 +76,7 @@ def test_metrics_count_what_happened_and_keep_names_as_text():
         for _ in range(3):
             sender.sendto(b"x", ("127.0.0.1", tribctl("switch")[0]["udp_port"]))
     wait_for(lambda: sum(row["count"] for row in tribctl("drop") if row["reason"] == "short-datagram") == 3)
-    wait_for(lambda: json.loads(fetch("/api/counter?subject=switch")[2])[0]["ended_groups"] == 6)
+    wait_for(lambda: json.loads(fetch("/api/counter?subject=switch")[2])[0]["groups"] == 0)
 
     status, headers, text = fetch("/metrics")
     assert (status, headers["Content-Type"]) == (200, "text/plain; version=0.0.4; charset=utf-8")
@@ -102,7 +104,7 @@ def test_metrics_count_what_happened_and_keep_names_as_text():
 @pytest.mark.sanitize
 @with_local_switch
 def test_the_server_is_read_only_and_keeps_private_things():
-    run("trib atomic put secret-key secret-value; trib seq next secret-sequence")
+    run("trib atomic write secret-key secret-value; trib seq next secret-sequence")
     assert "secret-key" in run("tribctl key show").stdout
     routes = [row["path"] for row in json.loads(fetch("/api/")[2])]
     for path in [*routes, "/metrics"]:
@@ -157,10 +159,6 @@ def read_to_the_end(reader):
 @pytest.mark.sanitize
 @with_local_switch
 def test_stalled_readers_hold_up_nobody():
-    import libtrib
-
-    from harness import background
-
     at, count = port(), 1200  # their metrics are more than a socket's buffers hold
 
     def stalled(request):
@@ -201,7 +199,7 @@ def test_dpdk_telemetry_has_the_same_counters():
     names = [*HOSTILE, *(f"{number:0120}" for number in range(10))]
     for name in names:
         allreduce(name, 1000)
-    wait_for(lambda: json.loads(run("tribctl --json counter show switch").stdout)[0]["ended_groups"] == 14)
+    wait_for(lambda: json.loads(run("tribctl --json counter show switch").stdout)[0]["groups"] == 0)
     table = tribctl("counter")
     listed, ports, wrong = ask("/", "/tributary/port", "/tributary/port,x")
     assert {f"/tributary/{row['subject']}" for row in table} <= set(listed)
@@ -224,7 +222,7 @@ def test_dpdk_telemetry_has_the_same_counters():
 def test_drops_lcores_and_the_matrix_in_the_terminal():
     switch = tribctl("switch")[0]["address"]
     before = datetime.now(UTC).replace(microsecond=0)
-    run(f"trib-lab exec h1 -- bash -c 'for i in 1 2; do echo x >/dev/udp/{switch}/9; done'")
+    run(f"trib-lab on 1 -- bash -c 'for i in 1 2; do echo x >/dev/udp/{switch}/9; done'")
     [row] = wait_for(lambda: [r for r in tribctl("drop") if (r["reason"], r["count"]) == ("closed-udp-port", 2)])
     assert row["port"] == "h1"
     assert before.timestamp() - 1 <= datetime.fromisoformat(row["first"]).timestamp()
@@ -251,8 +249,6 @@ def test_drops_lcores_and_the_matrix_in_the_terminal():
 @pytest.mark.sanitize
 @in_lab("--bridge --hosts 1")
 def test_a_reload_moves_the_server_or_leaves_it(tmp_path):
-    from test_tribd import UDP, background, next_line
-
     def reload(settings, status=0):
         Path("t.conf").write_text(UDP + settings)
         return run("tribctl config reload", status=status).stderr
