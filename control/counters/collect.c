@@ -31,7 +31,7 @@ void collect_switch(const struct daemon *daemon, struct records *records)
         record.failed_commits = store.failed_commits;
         record.state_bytes = store.used_bytes;
     }
-    records_add(records, LABELS(daemon->conf->name), &record);
+    sheet_add(records, LABELS(daemon->conf->name), &record);
 }
 
 void collect_ports(const struct daemon *daemon, struct records *records)
@@ -39,7 +39,7 @@ void collect_ports(const struct daemon *daemon, struct records *records)
     struct port_status port;
 
     for (unsigned i = 0; dataplane_port_status(daemon->dataplane, i, &port); i++)
-        records_add(records, LABELS(port.name), &port);
+        sheet_add(records, LABELS(port.name), &port);
 }
 
 void collect_drops(const struct daemon *daemon, struct records *records)
@@ -47,7 +47,7 @@ void collect_drops(const struct daemon *daemon, struct records *records)
     struct port_drop_status drop;
 
     for (uint32_t cursor = 0; dataplane_port_drop_status(daemon->dataplane, &cursor, &drop);)
-        records_add(records, LABELS(drop.name, drop.port), &drop);
+        sheet_add(records, LABELS(drop.name, drop.port), &drop);
 }
 
 void collect_lcores(const struct daemon *daemon, struct records *records)
@@ -55,19 +55,19 @@ void collect_lcores(const struct daemon *daemon, struct records *records)
     struct lcore_status lcore;
 
     for (unsigned i = 0; dataplane_lcore_status(daemon->dataplane, i, &lcore); i++)
-        records_add(records, LABELS(phrase_of("%u", lcore.lcore).text), &lcore);
+        sheet_add(records, LABELS(phrase_of("%u", lcore.lcore).text), &lcore);
 }
 
 void collect_pool(const struct daemon *daemon, struct records *records)
 {
     struct manager_totals totals = manager_totals(daemon->manager);
 
-    records_add(records, LABELS(NULL), &totals.pool);
+    sheet_add(records, LABELS(NULL), &totals.pool);
 }
 
 static void add_tenant(void *records, const char *name, const struct pool_totals *totals)
 {
-    records_add(records, LABELS(name), totals);
+    sheet_add(records, LABELS(name), totals);
 }
 
 void collect_tenants(const struct daemon *daemon, struct records *records)
@@ -84,20 +84,20 @@ static void add_group(void *records, const struct group_figures *group)
     if (group->ended && group->ended_ns_ago > ENDED_GROUPS_LINGER)
         return;
     snprintf(id, sizeof id, "%08x", digest);
-    records_add(records, LABELS(group->key->tenant, group->key->job, group->key->name, id),
-                &(struct group_record){
-                    .operations = group->operations,
-                    .in_bytes = group->in_bytes,
-                    .out_bytes = group->out_bytes,
-                    .up_bytes = group->up_bytes,
-                    .saved_bytes = group->saved_bytes,
-                    .tx_resent = group->tx_resent,
-                    .rx_resent = group->rx_resent,
-                    .lag_ns = group->lag.late_us * MICROSECOND,
-                    .size = group->size,
-                    .active = !group->ended,
-                    .latency = group->latency,
-                });
+    sheet_add(records, LABELS(group->key->tenant, group->key->job, group->key->name, id),
+              &(struct group_record){
+                  .operations = group->operations,
+                  .in_bytes = group->in_bytes,
+                  .out_bytes = group->out_bytes,
+                  .up_bytes = group->up_bytes,
+                  .saved_bytes = group->saved_bytes,
+                  .tx_resent = group->tx_resent,
+                  .rx_resent = group->rx_resent,
+                  .lag_ns = group->lag.late_us * MICROSECOND,
+                  .size = group->size,
+                  .active = !group->ended,
+                  .latency = group->latency,
+              });
 }
 
 void collect_groups(const struct daemon *daemon, struct records *records)
@@ -107,7 +107,7 @@ void collect_groups(const struct daemon *daemon, struct records *records)
 
 static void add_peer(void *records, const struct peer_figures *peer)
 {
-    records_add(records, LABELS(peer->kind, conf_ip_text(peer->ip).text, peer->name), peer);
+    sheet_add(records, LABELS(peer->kind, conf_ip_text(peer->ip).text, peer->name), peer);
 }
 
 void collect_peers(const struct daemon *daemon, struct records *records)

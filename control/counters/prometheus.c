@@ -42,7 +42,7 @@ static char *escape(char *to, const char *text)
 
 static void write_labels(char *to, const struct records *records, size_t index)
 {
-    const char *value = records_labels(records, index);
+    const char *value = sheet_labels(records, index);
     const char *const *names = records->subject->labels;
 
     *to = 0;
@@ -86,9 +86,9 @@ static bool write_series(struct series *series, const struct records *records, s
 {
     write_labels(series->labels, records, index);
     if (metric->kind == METRIC_HISTOGRAM)
-        return write_histogram(series, records_field(records, index, metric));
+        return write_histogram(series, sheet_field(records, index, metric));
 
-    uint64_t number = records_number(records, index, metric);
+    uint64_t number = sheet_number(records, index, metric);
     if (!write_name(series, ""))
         return false;
     if (metric->unit == UNIT_SECONDS)

@@ -22,7 +22,7 @@ static bool grow(struct growing *growing, const void *bytes, size_t length)
     return true;
 }
 
-void records_add(struct records *records, const char *const *labels, const void *record)
+void sheet_add(struct records *records, const char *const *labels, const void *record)
 {
     label_offset offset = records->labels.length;
     bool good = !records->incomplete && grow(&records->numbers, &offset, sizeof offset) &&
@@ -42,7 +42,7 @@ static const char *entry_of(const struct records *records, size_t index)
     return records->numbers.bytes + index * (sizeof(label_offset) + records->subject->record_size);
 }
 
-const char *records_labels(const struct records *records, size_t index)
+const char *sheet_labels(const struct records *records, size_t index)
 {
     label_offset offset;
 
@@ -50,14 +50,14 @@ const char *records_labels(const struct records *records, size_t index)
     return records->labels.bytes ? records->labels.bytes + offset : "";
 }
 
-const void *records_field(const struct records *records, size_t index, const struct metric *metric)
+const void *sheet_field(const struct records *records, size_t index, const struct metric *metric)
 {
     return entry_of(records, index) + sizeof(label_offset) + metric->offset;
 }
 
-uint64_t records_number(const struct records *records, size_t index, const struct metric *metric)
+uint64_t sheet_number(const struct records *records, size_t index, const struct metric *metric)
 {
-    const void *field = records_field(records, index, metric);
+    const void *field = sheet_field(records, index, metric);
 
     switch (metric->type) {
     case TYPE_BOOL:

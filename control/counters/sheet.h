@@ -30,14 +30,14 @@ struct sheet *sheet_create(void);
 void sheet_destroy(struct sheet *sheet);
 
 /* Copies a record and the values of the subject's labels. */
-void records_add(struct records *records, const char *const *labels, const void *record);
+void sheet_add(struct records *records, const char *const *labels, const void *record);
 
 /* The value of a record's first label. Each further one follows the end of the one before. */
-const char *records_labels(const struct records *records, size_t index);
+const char *sheet_labels(const struct records *records, size_t index);
 
-const void *records_field(const struct records *records, size_t index, const struct metric *metric);
+const void *sheet_field(const struct records *records, size_t index, const struct metric *metric);
 
 /* In the unit of metric_key(). Not for a histogram. */
-uint64_t records_number(const struct records *records, size_t index, const struct metric *metric);
+uint64_t sheet_number(const struct records *records, size_t index, const struct metric *metric);
 
 #endif

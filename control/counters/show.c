@@ -39,15 +39,15 @@ static void put_histogram(json_t *row, const struct metric *metric, const struct
 
 static void put_record(json_t *row, const struct records *records, size_t index)
 {
-    const char *value = records_labels(records, index);
+    const char *value = sheet_labels(records, index);
 
     for (const char *const *label = records->subject->labels; *label; label++, value += strlen(value) + 1)
         put_text(row, *label, value);
     for (const struct metric *metric = records->subject->metrics; metric->name; metric++) {
         if (metric->kind == METRIC_HISTOGRAM)
-            put_histogram(row, metric, records_field(records, index, metric));
+            put_histogram(row, metric, sheet_field(records, index, metric));
         else
-            put_number(row, metric_key(metric).text, records_number(records, index, metric));
+            put_number(row, metric_key(metric).text, sheet_number(records, index, metric));
     }
 }
 
