@@ -13,12 +13,17 @@ subdir('plan')
 display_dep = declare_dependency(sources: files('ctl/display.c'), dependencies: common_dep)
 ctl_sources = files(
     'ctl/ask.c',
+    'ctl/diagnosis.c',
+    'ctl/doctor.c',
+    'ctl/groups.c',
+    'ctl/dot.c',
     'ctl/help.c',
     'ctl/main.c',
     'ctl/parse.c',
     'ctl/state.c',
-    'plan/command.c',
+    'ctl/topology.c',
     'ctl/traffic.c',
+    'plan/command.c',
 )
 tribctl = executable('tribctl', ctl_sources, dependencies: [display_dep, plan_dep, store_dep], install: true)
 
@@ -54,7 +59,11 @@ daemon_sources = files(
     'daemon/show_bridge.c',
     'daemon/show_traffic.c',
     'manager/totals.c',
+    'daemon/show_peers.c',
 )
+subdir('topology')
+subdir('page')
+daemon_sources += [topology_sources, page_source]
 daemon_dep = declare_dependency(
     link_with: static_library('control-daemon', daemon_sources, dependencies: daemon_deps),
     dependencies: daemon_deps)

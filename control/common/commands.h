@@ -61,11 +61,15 @@ struct command {
     X("port", "show", show_port, ctl_forward, .web = true, \
       .summary = "ports, their counters and how packets are steered") \
     X("link", "show", show_link, ctl_forward, .web = true, \
-      .summary = "why ports are blocked, their workers, storms and ECN marks") \
+      .summary = "each port's loss, round trip, workers, storms and why it is blocked") \
     X("vlan", "show", show_vlan, ctl_forward, .web = true, \
       .summary = "the VLANs that each port carries") \
     X("lldp", "show", show_lldp, ctl_forward, .web = true, \
       .summary = "the neighbour on each port") \
+    X("topology", "show", show_topology, ctl_topology, .web = true, \
+      .summary = "the whole fabric, and its links that disagree with the configuration", \
+      .options = {{FLAG("dot", "print a graph for Graphviz")}, \
+                  {FLAG("check", "exit with 1 if there is a problem")}}) \
     X("fdb", "show", show_fdb, ctl_forward, .web = true, \
       .summary = "the MAC addresses that the bridge has learnt or was given") \
     X("drop", "show", show_drop, ctl_drops, .web = true, \
@@ -84,8 +88,16 @@ struct command {
       .options = {{VALUE("subject", "SUBJECT", "such as port or group"), .operand = true}, \
                   {NUMBER("first", "N", 0, INT32_MAX, "leave out its first N rows")}, \
                   {NUMBER("count", "N", 1, COUNTER_ROWS_MAX, "at most N rows")}}) \
-    X("group", "show", show_group, ctl_forward, .web = true, \
-      .summary = "groups, their progress and the ranks they wait for") \
+    X("group", "show", show_group, ctl_groups, .web = true, \
+      .summary = "groups, their progress, latency and the rank that is habitually last", \
+      .options = {{FLAG("ended", "only those that have ended, with when and why")}, \
+                  {FLAG("wide", "every column, as in JSON")}}) \
+    X("peer", "show", show_peer, ctl_forward, .web = true, \
+      .summary = "loss, round trip and rate on the link to each host and switch") \
+    X("doctor", "", no_answer, ctl_doctor, \
+      .summary = "say what slows jobs down, and what to do about it", \
+      .details = "It watches every switch whose socket is in the same folder, or the one that --switch\n" \
+                 "names, for a second. Its status is 1 if it finds a problem.\n") \
     X("tree", "show", show_tree, ctl_forward, .web = true, \
       .summary = "each group's parent and children at this switch") \
     X("pool", "show", show_pool, ctl_forward, .web = true, \

@@ -29,6 +29,7 @@ struct daemon {
     struct store *store; /* NULL without a state directory */
     struct loop *loop;
     struct http *http; /* the loop's */
+    struct topology *topology;
     uint64_t started, next_store_warning;
     uint64_t reloads;
     char reload_error[2100]; /* empty unless the last one was refused */

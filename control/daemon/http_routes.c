@@ -13,8 +13,6 @@
 
 #define API "/api/"
 
-const struct http_asset page_assets[] = {{0}};
-
 struct call {
     struct daemon *daemon;
     const char *path, *query;

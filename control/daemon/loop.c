@@ -6,6 +6,7 @@
 #include "control/daemon/notify.h"
 #include "control/daemon/server.h"
 #include "control/store/store.h"
+#include "control/topology/topology.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -203,6 +204,9 @@ static bool open_loop(struct loop *loop, int listener, const sigset_t *signals)
     loop->base = precise_base();
     if (loop->signal_fd < 0 || !loop->base)
         return false;
+    loop->daemon->topology = topology_create(loop->daemon, loop->base);
+    if (!loop->daemon->topology)
+        return false;
     loop->events[EVENT_TIMER] = evtimer_new(loop->base, on_work, loop);
     loop->server = server_create(loop->base, listener, answer, loop);
     loop->daemon->http = http_create(loop->base, loop->daemon);
@@ -234,6 +238,7 @@ void loop_destroy(struct loop *loop)
         http_destroy(loop->daemon->http);
     if (loop->server)
         server_destroy(loop->server);
+    topology_destroy(loop->daemon->topology);
     for (unsigned i = 0; i < EVENT_COUNT; i++)
         if (loop->events[i])
             event_free(loop->events[i]);

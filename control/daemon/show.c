@@ -55,7 +55,10 @@ json_t *show_config(const struct request *request)
 
 json_t *show_group(const struct request *request)
 {
-    return manager_show_groups(request->daemon->manager);
+    const struct manager *manager = request->daemon->manager;
+
+    return argument_flag(request->arguments, "ended") ? manager_show_ended_groups(manager)
+                                                      : manager_show_groups(manager);
 }
 
 json_t *show_tree(const struct request *request)

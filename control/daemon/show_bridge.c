@@ -2,6 +2,7 @@
 #include "control/config/describe.h"
 #include "control/daemon/answers.h"
 #include "control/daemon/row.h"
+#include "control/daemon/show_peers.h"
 
 json_t *show_port(const struct request *request)
 {
@@ -58,6 +59,7 @@ json_t *show_link(const struct request *request)
         put_number(row, "loops", port.loops);
         put_number(row, "storm_dropped", port.storm_dropped);
         put_number(row, "ecn_marked", port.ecn_marked);
+        put_port_health(row, request->daemon, port.number);
         put_text(row, "state_reason", port.state_reason);
     }
     return rows;
