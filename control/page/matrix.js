@@ -1,6 +1,7 @@
 // Who sends how much to whom, as a grid of senders by receivers.
 import { byId, byName, empty, fit, heat, html, rate, scale, show, size, svg, textWidth } from "./dom.js";
 
+export const PAIRS = 5000; // those with the most bytes
 const ADDRESSES = 96; // the busiest
 const CELL_MAX = 30, LINE = 12, LABEL_MAX = 90;
 
@@ -71,6 +72,7 @@ export function drawMatrix(pairs, fabric, total) {
       pairs.map(drawCell),
       axis.map(drawLabels)),
     html("p", { class: "foot" },
-      html("span", { class: "quiet" }, "Rows send to columns.", all > axis.length && ` The busiest ${axis.length} of ${all} addresses.`),
+      html("span", { class: "quiet" }, "Rows send to columns.", all > axis.length && ` The busiest ${axis.length} of ${all} addresses.`,
+        pairs.length === PAIRS && ` Only the ${PAIRS} largest pairs.`),
       html("span", { class: "scale" }, scale(total ? size(peak) : rate(peak)))));
 }

@@ -3,7 +3,7 @@ import { byId, count, html, plain, rate, refreshTip, show, tag } from "./dom.js"
 import { drawFabric } from "./fabric.js";
 import { drawGroups, isLive, lagText, titleOf, treeOf } from "./groups.js";
 import { ails, drawLinks, peerText } from "./links.js";
-import { addRates, drawMatrix } from "./matrix.js";
+import { PAIRS, addRates, drawMatrix } from "./matrix.js";
 
 const PERIOD_MS = 2000, TIMEOUT_MS = 5000;
 const RETRY_MS = 250, RETRIES = 5; // while some switch has not reported
@@ -36,7 +36,7 @@ async function getFabric() {
 async function ask() {
   const [self] = await get("switch");
   const groups = await get("group"), trees = await get("tree");
-  const pairs = await get("matrix"), at = performance.now();
+  const pairs = await get(`matrix?top=${PAIRS}`), at = performance.now();
 
   addRates(pairs, state?.pairs, (at - state?.at) / 1000);
   return { self, groups, trees, pairs, at, fabric: await getFabric(), time: new Date() };
