@@ -99,6 +99,8 @@ static struct claim *create(struct manager *manager, struct connection *connecti
     list_init(&claim->in_connection);
     list_append(&connection->claims, &claim->in_connection);
     list_push(bucket_of(manager, connection, offer->id), &claim->by_id);
+    if (offer->epoch)
+        operators_hold(manager, &offer->key, &offer->recipe.operators, &claim->operators);
     connection->claim_count++;
     manager->claim_count++;
     return claim;
@@ -160,6 +162,7 @@ void claim_remove(struct manager *manager, struct claim *claim)
     claim->connection->claim_count--;
     claim->formation->usage->waiters--;
     manager->claim_count--;
+    operators_release(&claim->operators);
     free(claim);
 }
 

@@ -84,6 +84,8 @@ static void add_offer(struct offer *sum, const struct offer *offer, struct failu
             failure_of(FAULT_MISMATCH, "rank %u %s, but rank %u %s", ranks_lowest(&sum->ranks),
                        recipe_text((char[RECIPE_TEXT_SIZE]){0}, &sum->recipe), ranks_lowest(&offer->ranks),
                        recipe_text((char[RECIPE_TEXT_SIZE]){0}, &offer->recipe));
+    operator_sets_agree(&sum->recipe.operators, ranks_lowest(&sum->ranks), &offer->recipe.operators,
+                        ranks_lowest(&offer->ranks), conflict);
     unsigned twice = ranks_add(&sum->ranks, &offer->ranks);
     if (twice < LIMIT_RANKS)
         *conflict = failure_of(

@@ -176,6 +176,7 @@ void pool_mail(struct pool *pool, const struct mail *mail)
 
     pool->unbalanced = true;
     if (mail->kind == MAIL_CLOSED) {
+        operators_release(&account->operators);
         free_account(pool, account);
         return;
     }

@@ -5,6 +5,7 @@
 #define CONTROL_MANAGER_POOL_H
 
 #include "control/manager/manager.h"
+#include "control/manager/operators.h"
 #include "dataplane/engine/engine.h"
 #include "proto/failure.h"
 
@@ -25,6 +26,7 @@ struct account {
     struct instance *instance; /* owned */
     struct group *group;       /* NULL once closing */
     struct tenant *tenant;
+    struct operator_holds operators;
     unsigned worker;
     size_t cell_bytes;
     struct appetite appetite;

@@ -195,16 +195,21 @@ static bool open_lane(struct sealing *sealing, struct group *group, unsigned lan
 
     for (unsigned i = 0; i < group->child_count && linked; i++)
         linked = link_seat(sealing, &group->children[i], shard, &children[i]);
-    struct instance *instance = linked ? group->kind->create(manager, seal, &place) : NULL;
+    struct operator_holds holds = {0};
+    struct instance *instance = linked && operators_hold(manager, &seal->key, &seal->recipe.operators, &holds)
+                                    ? group->kind->create(manager, seal, &place)
+                                    : NULL;
     if (instance)
         group->lanes[lane] =
             pool_open(&manager->pool, seal->key.tenant, instance, shard % manager->config.workers,
                       group->kind->cell_size(seal, group->child_count));
     if (!group->lanes[lane]) {
+        operators_release(&holds);
         free(instance);
         return false;
     }
     group->lanes[lane]->group = group;
+    group->lanes[lane]->operators = holds;
     charge(group, instance);
     return true;
 }
@@ -246,6 +251,7 @@ static bool admit(struct sealing *sealing, struct failure *refusal)
     }
     if (!pool_knows(&sealing->manager->pool, seal->key.tenant, refusal) ||
         !access_agrees(sealing->manager, seal, refusal) ||
+        !operators_admit(sealing->manager, seal, refusal) ||
         !usage_admits_group(sealing->manager, seal->key.tenant, refusal))
         return false;
     const struct group_kind *kind = sealing->kind;

@@ -62,7 +62,8 @@ struct claim {
     struct formation *formation;
     struct connection *connection;
     uint64_t deadline;
-    bool counted; /* a host's: it is part of `local` */
+    bool counted;                    /* a host's: it is part of `local` */
+    struct operator_holds operators; /* of a group that is between two epochs */
     struct offer offer;
 };
 

@@ -17,7 +17,7 @@ static const struct reducer *reducer_for(struct aggregate *lane, uint16_t code)
         return &barrier;
     if (code != lane->reducer_code) {
         lane->reducer_code = code;
-        lane->reducer = reduce_find(call_code_type(code), call_code_op(code), reduce_best_isa());
+        lane->reducer = fold_reducer(lane, code);
     }
     return lane->reducer;
 }
