@@ -8,6 +8,7 @@ executable('allreduce-loop', 'allreduce_loop.c', dependencies: libtrib_dep, incl
 engine_bench = executable('engine-bench', 'engine_bench.c', 'engine_ranks.c', 'ring_rig.c',
                           dependencies: [dataplane_dep, proto_dep])
 test('engine-bench', engine_bench, args: '--once', suite: 'unit')
+shared_module('f32sum', 'f32sum.c', name_prefix: '', include_directories: trib_include)
 executable('trib-load', 'load/load.c', 'load/trib.c', dependencies: libtrib_dep, include_directories: root_include)
 
 if get_option('peers')
