@@ -15,7 +15,8 @@ enum fault {
     FAULT_LOST,
     FAULT_TIMEOUT,
     FAULT_FULL,
-    FAULT_TYPE = 16,
+    FAULT_NOT_FOUND,
+    FAULT_TYPE,
     FAULT_CANCELLED,
     FAULT_OVERFLOW,
 };

@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static space_work operate, list_keys, print_generation;
 
@@ -111,15 +110,6 @@ static void warn_if_emptied(trib_space *space, const struct options *options)
                 options->space.name ? options->space.name : "default", info.home_name);
 }
 
-static void print_value(const trib_atomic_result *result)
-{
-    if (isatty(STDOUT_FILENO))
-        print_escaped(result->value, result->size);
-    else
-        fwrite(result->value, 1, result->size, stdout);
-    putchar('\n');
-}
-
 static int operate(trib_client *client, trib_space *space, const struct options *options, void *context)
 {
     const trib_atomic_args *args = context;
@@ -135,7 +125,7 @@ static int operate(trib_client *client, trib_space *space, const struct options 
     if (args->op >= TRIB_CAADD)
         printf("%" PRId64 "\n", result.old);
     else if (result.found && !result.applied)
-        print_value(&result);
+        print_value(result.value, result.size);
     if (result.applied || (args->op == TRIB_READ && result.found))
         return EXIT_DONE;
     if (!result.found && args->op < TRIB_CAADD)

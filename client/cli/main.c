@@ -41,6 +41,8 @@ static const struct verb verbs[] = {
      IN_SPACE | OPTIONS_LOCK, .run = verb_lock},
     {"atomic", "OP KEY [ARG...]", "Read, write, compare or count on a key", IN_SPACE | OPTIONS_ATOMIC,
      .run = verb_atomic, .more_operands = MAX_OPERANDS - 1, .explain = verb_atomic_help},
+    {"call", "PROGRAM [KEY [REQUEST]]", "Send a request to a program in the switch, and print its reply",
+     IN_SPACE, .run = verb_call, .more_operands = 2, .explain = verb_call_help},
     {"perf", MEASURE_COLLECTIVES, "Measure a collective's latency and bandwidth, and check its results",
      IN_GROUP | OPTIONS_ELEMENT | OPTIONS_PERF, TRIB_F32, .run = verb_perf},
     {"doctor", NULL, "Check this host's path to the switch, and say what to fix", OPTIONS_CLIENT, TRIB_F64,

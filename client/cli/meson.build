@@ -8,7 +8,7 @@ cli_dep = declare_dependency(
 
 # The run path lets an installation find its own libtrib, in a home folder or after a move.
 cli_prefix = get_option('bindir') == 'bin' ? '$ORIGIN/..' : get_option('prefix')
-trib_program = executable('trib', 'atomic.c', 'collectives.c', 'combine.c', 'combine_format.c', 'combine_lines.c',
+trib_program = executable('trib', 'atomic.c', 'call.c', 'collectives.c', 'combine.c', 'combine_format.c', 'combine_lines.c',
     'descendants.c', 'doctor.c', 'guard.c', 'keygen.c', 'lock.c', 'main.c',
     'membership.c', 'perf.c', 'sequence.c', 'space.c',
     dependencies: [cli_dep, libtrib_dep],

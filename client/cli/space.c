@@ -5,6 +5,7 @@
 #include "client/lib/text.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum {
     PIECE_BYTES = 256, /* few enough for message_escape() */
@@ -56,4 +57,13 @@ void print_escaped(const char *bytes, size_t size)
         message_escape(stdout, piece);
         bytes += length;
     }
+}
+
+void print_value(const char *bytes, size_t size)
+{
+    if (isatty(STDOUT_FILENO))
+        print_escaped(bytes, size);
+    else
+        fwrite(bytes, 1, size, stdout);
+    putchar('\n');
 }

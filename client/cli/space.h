@@ -21,4 +21,7 @@ int wrong_operands(const char *form);
  */
 void print_escaped(const char *bytes, size_t size);
 
+/* Writes them as they are, or escaped to a terminal, and then a line break. */
+void print_value(const char *bytes, size_t size);
+
 #endif

@@ -16,9 +16,11 @@ int verb_publish(const struct options *options);
 int verb_subscribe(const struct options *options);
 int verb_lock(const struct options *options);
 int verb_atomic(const struct options *options);
+int verb_call(const struct options *options);
 
-/* Prints the operators. */
+/* These print more of a verb's help. */
 void verb_atomic_help(void);
+void verb_call_help(void);
 
 int exit_status_for(trib_status status);
 

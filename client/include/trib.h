@@ -1,5 +1,5 @@
-/* libtrib: collectives, combine, sequences, ordered multicast, locks and atomic operators on a Tributary
- * switch.
+/* libtrib: collectives, combine, sequences, ordered multicast, locks, atomic operators and calls to programs
+ * on a Tributary switch.
  *
  * Every function may be called from any thread. All ranks of a group must start the same operations in
  * the same order. A handle must not be used during or after the call that frees it, and in a forked
@@ -22,7 +22,7 @@ typedef enum trib_status {
     TRIB_ERR_ARGUMENT = 2,    /* an argument or setting is not valid; nothing was sent */
     TRIB_ERR_SYSTEM = 3,      /* this host refused memory, a socket or a thread */
     TRIB_ERR_UNREACHABLE = 4, /* the switch did not answer within the timeout */
-    TRIB_ERR_REFUSED = 5,     /* a limit of the switch, or a tenant or key that it does not know */
+    TRIB_ERR_REFUSED = 5,     /* a limit of the switch, an unknown tenant or key, a program's rejection */
     TRIB_ERR_INCOMPLETE = 6,  /* some ranks did not join, or come back, in time */
     TRIB_ERR_MISMATCH = 7,    /* ranks disagree about the group or an operation */
     TRIB_ERR_RANK_DIED = 8,
@@ -32,7 +32,7 @@ typedef enum trib_status {
     TRIB_ERR_LOST = 12,      /* a lock's lease ran out, or a restart emptied a volatile space */
     TRIB_ERR_TIMEOUT = 13,   /* a lock was not granted, or no message came, in the time allowed */
     TRIB_ERR_FULL = 14,      /* the switch's memory or disk, or a sequence's 64 bits; nothing changed */
-    TRIB_ERR_NOT_FOUND = 15, /* no such key */
+    TRIB_ERR_NOT_FOUND = 15, /* no such key, or no such program with a request handler */
     TRIB_ERR_TYPE = 16,      /* an integer operator met a value that is not an integer; nothing changed */
     TRIB_ERR_CANCELLED = 17,
     TRIB_ERR_OVERFLOW = 18, /* a key's total in a combine does not fit 64 bits */
@@ -642,6 +642,40 @@ typedef struct trib_key {
  * a key that comes or goes meanwhile may be left out. Its cost grows with all the keys of the space. */
 TRIB_API trib_status trib_list(trib_space *space, const void *prefix, size_t prefix_size, trib_key **keys,
                                size_t *count);
+
+/* ---- Calls to programs ----
+ *
+ * A program that is loaded on a space's home may have a request handler. It runs exactly once for each call,
+ * with the state that it keeps for the call's key in that space of this tenant. The state is in memory: a
+ * restart of the home, or unloading the program, forgets it. */
+#define TRIB_CALL_MAX 1024 /* bytes in a request, and in a reply */
+
+typedef struct trib_call_args {
+    size_t struct_size;
+    const char *program;
+    const void
+        *key; /* 0 to TRIB_NAME_MAX bytes, which have nothing to do with the keys of atomic operators */
+    size_t key_size;
+    const void *request;
+    size_t request_size;
+} trib_call_args;
+#define TRIB_CALL_ARGS_INIT                            \
+    {                                                  \
+        sizeof(trib_call_args), NULL, NULL, 0, NULL, 0 \
+    }
+
+typedef struct trib_call_result {
+    int yes;   /* the program's answer, such as whether it granted what was asked */
+    int found; /* it had state for the key before */
+    size_t size;
+    char reply[TRIB_CALL_MAX + 1]; /* a NUL follows it */
+} trib_call_result;
+
+/* The answer "no" is TRIB_OK; see `result`, which may be NULL. TRIB_ERR_NOT_FOUND if the home has no such
+ * program or that has no request handler, and TRIB_ERR_REFUSED if the handler rejects the request. */
+TRIB_API trib_status trib_call(trib_space *space, const trib_call_args *args, trib_call_result *result);
+TRIB_API trib_status trib_icall(trib_space *space, const trib_call_args *args, trib_call_result *result,
+                                trib_request **request);
 
 #ifdef __cplusplus
 }

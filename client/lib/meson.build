@@ -6,7 +6,7 @@ libtrib_deps = [proto_dep, threads, dependency('libxxhash').partial_dependency(c
 subdir('combine')
 
 # It is never unloaded, because it may have a thread running.
-libtrib = shared_library('trib', 'arguments.c', 'atomic.c', 'client.c', 'collective.c', 'group.c', 'listing.c', 'lock.c', 'progress.c',
+libtrib = shared_library('trib', 'arguments.c', 'atomic.c', 'call.c', 'client.c', 'collective.c', 'group.c', 'listing.c', 'lock.c', 'progress.c',
                          'request.c', 'sequence.c', 'socket.c', 'space.c', 'topic.c', client_settings_sources,
                          libtrib_combine_sources,
                          include_directories: trib_include, dependencies: libtrib_deps,

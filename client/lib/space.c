@@ -62,15 +62,26 @@ void space_take_word(void *output, enum request_code code, const struct record *
     memcpy(output, &answer->words[0], sizeof answer->words[0]);
 }
 
+static void fail(struct question_request *own, const struct failure *failure)
+{
+    const struct record *asked = &own->exchange.request;
+    trib_status status = (trib_status)failure->fault;
+
+    if (asked->code == REQUEST_CALL)
+        request_fail(&own->request, status, "program \"%.*s\": %s", (int)asked->words[0],
+                     (const char *)asked->data, failure->text);
+    else
+        request_fail(&own->request, status, "%s \"%.*s\": %s", noun_of(asked->code), asked->name_size,
+                     (const char *)own->bytes, failure->text);
+}
+
 static void finish(struct exchange *exchange, const struct record *answer, const struct failure *failure)
 {
     struct question_request *own = container_of(exchange, struct question_request, exchange);
 
     own->space->pending--;
     if (failure) {
-        request_fail(&own->request, (trib_status)failure->fault, "%s \"%.*s\": %s",
-                     noun_of(exchange->request.code), exchange->request.name_size, (const char *)own->bytes,
-                     failure->text);
+        fail(own, failure);
         return;
     }
     if (own->output)
@@ -78,7 +89,8 @@ static void finish(struct exchange *exchange, const struct record *answer, const
     request_finish(&own->request);
 }
 
-/* The name is kept for an error message. The rest is copied only if the request has to wait. */
+/* The name is kept for an error message. The rest is copied only if the request has to wait, or is a call,
+ * whose data names the program. */
 static void submit(struct question_request *own, trib_space *space, const struct question *question)
 {
     const struct record *record = &question->record;
@@ -92,7 +104,8 @@ static void submit(struct question_request *own, trib_space *space, const struct
     kept->code = record->code;
     kept->name_size = record->name_size;
     space->pending++;
-    if (!question->more_size && space_submit_now(&space->space, &own->exchange, record))
+    if (!question->more_size && record->code != REQUEST_CALL &&
+        space_submit_now(&space->space, &own->exchange, record))
         return;
     *kept = *record;
     kept->name = own->bytes;

@@ -94,6 +94,7 @@ static void init_shelf(struct manager *manager, struct hosted *hosted, unsigned 
     table_init(&shelf->table, &(struct table_config){
                                   .tenant = hosted->tenant->config.name,
                                   .space = hosted->config->name,
+                                  .programs = manager->env.programs,
                                   .shard = worker,
                                   .shards = manager->config.workers,
                                   .durable = hosted->config->durable,

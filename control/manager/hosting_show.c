@@ -134,6 +134,7 @@ static struct survey_totals totals_of(const struct manager *manager, const struc
         sum.waiters += part->waiters;
         sum.sequences += part->sequences;
         sum.topics += part->topics;
+        sum.call_states += part->call_states;
         sum.requests += part->requests;
         sum.grace_ms = max_u64(sum.grace_ms, part->grace_ms);
     }
@@ -160,6 +161,7 @@ static json_t *space_row(const struct manager *manager, const struct space_confi
                   {"waiters", totals.waiters},
                   {"sequences", totals.sequences},
                   {"topics", totals.topics},
+                  {"call_states", totals.call_states},
                   {"requests", totals.requests},
                   {"held_bytes", hosted ? hosted->held_bytes : 0},
                   {"grace_ms", totals.grace_ms}};

@@ -97,7 +97,8 @@ static struct failure admit(struct manager *manager, struct connection *connecti
     uint32_t longest = manager->config.max_lease_ms;
 
     if (!manager->env.commit)
-        return failure_of(FAULT_REFUSED, "cannot keep sequences, locks or keys; give it a `state_directory`");
+        return failure_of(FAULT_REFUSED,
+                          "cannot serve sequences, locks, keys or calls; give it a `state_directory`");
     if (opening->lease_ms && (opening->lease_ms < SPACE_LEASE_MIN_MS || opening->lease_ms > longest))
         return failure_of(FAULT_REFUSED,
                           "allows leases of %g to %g s, not %g s; ask for another or raise `max_lease`",

@@ -18,6 +18,7 @@ enum {
     SPACE_NAME_MAX = 255, /* of a key, lock, sequence or topic */
     SPACE_VALUE_MAX = 1024,
     SPACE_MESSAGE_MAX = 2048,
+    SPACE_CALL_MAX = 1024, /* of a request to a program, and of its reply */
     SPACE_LEASE_MIN_MS = 100,
     SPACE_LEASE_DEFAULT_MS = 10000,
 
@@ -65,6 +66,7 @@ enum request_code {
     REQUEST_RECLAIM,     /* id, lock_flag, token */
     REQUEST_RELEASE,     /* id */
     REQUEST_RENEW,       /* has no name */
+    REQUEST_CALL,        /* size of the program's name, which starts its data. Its own name may be empty */
     REQUEST_CODES
 };
 
@@ -100,9 +102,14 @@ enum outcome {
     OUTCOME_DISK_FAILED,
     OUTCOME_EXHAUSTED,
     OUTCOME_INVALID,
+    OUTCOME_NO_PROGRAM,
+    OUTCOME_NO_HANDLER,
+    OUTCOME_PROGRAM_FULL,
+    OUTCOME_REJECTED,       /* by the handler, whose reason is the data */
+    OUTCOME_REPLY_TOO_LONG, /* the word is its size */
     OUTCOME_MASK = 0x3F,
     OUTCOME_FOUND = 0x40,
-    OUTCOME_APPLIED = 0x80,
+    OUTCOME_APPLIED = 0x80, /* or a handler's yes */
 };
 
 struct record {

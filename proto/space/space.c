@@ -3,6 +3,7 @@
 #include "proto/space/lock.h"
 #include "proto/space/subscription.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define RETRY_AFTER_REFUSAL (250 * MILLISECOND)
@@ -24,7 +25,7 @@ static void fail_all(struct list *exchanges, const struct failure *failure)
 /* Locks and subscriptions are rebuilt from their own state instead of from old requests. */
 static bool is_rebuilt(const struct exchange *exchange)
 {
-    return exchange->request.code >= REQUEST_SUBSCRIBE;
+    return exchange->request.code >= REQUEST_SUBSCRIBE && exchange->request.code <= REQUEST_RENEW;
 }
 
 static void drop_rebuilt(struct list *exchanges)
@@ -60,11 +61,11 @@ static void interrupt(struct rider *rider, const char *why)
     free(lanes);
 }
 
-static struct failure refusal_of(const struct space *space, enum outcome outcome)
+static struct failure refusal_of(const struct space *space, const struct record *reply)
 {
     const char *home = home_name(space);
 
-    switch (outcome) {
+    switch (reply->outcome & OUTCOME_MASK) {
     case OUTCOME_NOT_INTEGER:
         return failure_of(FAULT_TYPE,
                           "its value is not a 64-bit integer in decimal; write one, or delete the key");
@@ -85,6 +86,29 @@ static struct failure refusal_of(const struct space *space, enum outcome outcome
                           home);
     case OUTCOME_EXHAUSTED:
         return failure_of(FAULT_FULL, "it has too few of its 2^64 - 1 numbers left; use another name");
+    case OUTCOME_NO_PROGRAM:
+        return failure_of(
+            FAULT_NOT_FOUND,
+            "it is not loaded on switch %s, the home of space \"%s\"; see `tribctl program show` "
+            "there",
+            home, space->name);
+    case OUTCOME_NO_HANDLER:
+        return failure_of(
+            FAULT_NOT_FOUND,
+            "it has no request handler; `tribctl program show` on switch %s says what it offers", home);
+    case OUTCOME_PROGRAM_FULL:
+        return failure_of(FAULT_FULL,
+                          "it has no room for another key of tenant \"%s\" on switch %s; wait for keys to "
+                          "expire, or raise the program's `quota`",
+                          space->session->dialer.call.name, home);
+    case OUTCOME_REJECTED:
+        return reply->data_size
+                   ? failure_of(FAULT_REFUSED, "%.*s", reply->data_size, (const char *)reply->data)
+                   : failure_of(FAULT_REFUSED, "it rejects the request, and gives no reason");
+    case OUTCOME_REPLY_TOO_LONG:
+        return failure_of(FAULT_REFUSED,
+                          "its reply has %" PRIu64 " bytes, and the most is %d; fix the program",
+                          reply->words[0], SPACE_CALL_MAX);
     default:
         return failure_of(FAULT_REFUSED,
                           "switch %s does not understand the request; use the libtrib that came with it",
@@ -92,9 +116,9 @@ static struct failure refusal_of(const struct space *space, enum outcome outcome
     }
 }
 
-static void refuse(struct space *space, struct exchange *exchange, enum outcome outcome)
+static void refuse(struct space *space, struct exchange *exchange, const struct record *reply)
 {
-    struct failure failure = refusal_of(space, outcome);
+    struct failure failure = refusal_of(space, reply);
 
     exchange->finish(exchange, NULL, &failure);
 }
@@ -114,7 +138,7 @@ static void take_reply(struct space_lane *lane, const struct record *reply)
         if ((reply->outcome & OUTCOME_MASK) <= OUTCOME_BUSY)
             exchange->finish(exchange, reply, NULL);
         else
-            refuse(space, exchange, reply->outcome & OUTCOME_MASK);
+            refuse(space, exchange, reply);
     }
 }
 

@@ -24,10 +24,10 @@ endforeach
 # A leaf crashes with an offer outstanding, which the next epoch must not start from.
 test('crash-with-a-stale-offer', sim, args: ['crash', '--seed', '8611'], suite: 'sim')
 
-foreach name : ['keys', 'locks', 'topics']
+foreach name, more : {'keys': [], 'locks': [], 'topics': [], 'calls': files('../../programs/ratelimit.c')}
     test('spaces-' + name,
-         executable('test-spaces-' + name, 'spaces/test_' + name + '.c', 'spaces/rig.c', link_with: sim_lib,
-                    dependencies: [unit_dep, sim_deps]), suite: 'unit', timeout: 120)
+         executable('test-spaces-' + name, 'spaces/test_' + name + '.c', 'spaces/rig.c', more, link_with: sim_lib,
+                    include_directories: trib_include, dependencies: [unit_dep, sim_deps]), suite: 'unit', timeout: 120)
 endforeach
 
 # The simulator must be able to fail. Name, scenario, file, and the edit that breaks it.

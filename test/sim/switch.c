@@ -148,6 +148,7 @@ void switch_start(struct sim_switch *self)
                               .release = pool_release,
                               .use_uplinks = use_uplinks,
                               .log = log_line,
+                              .programs = &self->programs,
                               .commit = self->disk ? disk_commit : NULL};
 
     world_trace(world, "%s starts", self->config.name);

@@ -3,6 +3,7 @@
 #define TEST_SIM_SWITCH_H
 
 #include "control/manager/manager.h"
+#include "dataplane/engine/program.h"
 #include "test/sim/world.h"
 
 struct sim_worker {
@@ -18,6 +19,7 @@ struct sim_switch {
     bool slow_mail;
     struct sim_disk *disk; /* may be NULL */
     struct manager *manager;
+    struct program_table programs;
     struct sim_worker workers[LIMIT_SHARDS];
     unsigned incarnation;
     size_t memory, peak_memory;

@@ -50,6 +50,7 @@ class Status(enum.IntEnum):
     FORKED = 10
     UNKNOWN = 11
     FULL = 14
+    NOT_FOUND = 15
     CANCELLED = 17
 
 

@@ -1,4 +1,4 @@
-/* Spaces: sequences, topics, locks and keys. */
+/* Spaces: sequences, topics, locks, keys and calls to programs. */
 #include "glue.h"
 
 #include <string.h>
@@ -189,6 +189,21 @@ static jobjectArray list(JNI_STATIC, jlong space, jbyteArray array)
     return result;
 }
 
+static jobject call(JNI_STATIC, jlong space, jbyteArray program_array, jbyteArray key_array,
+                    jbyteArray request_array)
+{
+    SCOPED_BYTES program = bytes_of(env, program_array);
+    SCOPED_BYTES key = bytes_of(env, key_array);
+    SCOPED_BYTES request = bytes_of(env, request_array);
+    trib_call_args args = {sizeof(args), program.data, key.data, key.size, request.data, request.size};
+    trib_call_result result = {0};
+
+    if (failed(env) || !succeeded(env, trib_call(pointer_of(space), &args, &result)))
+        return NULL;
+    return new_object(env, "tributary/Space$Answer", "(ZZ[B)V", result.yes != 0, result.found != 0,
+                      new_bytes(env, result.reply, result.size));
+}
+
 const JNINativeMethod space_methods[] = {
     {"spaceOpen", "(J[BIJ)J", space_open},
     {"spaceClose", "(J)V", space_close},
@@ -207,5 +222,6 @@ const JNINativeMethod space_methods[] = {
     {"lockWatch", "(JI)Z", lock_watch},
     {"atomic", "(JLtributary/Atomic;)Ltributary/Atomic$Result;", atomic},
     {"list", "(J[B)[[B", list},
+    {"call", "(J[B[B[B)Ltributary/Space$Answer;", call},
     {NULL, NULL, NULL},
 };

@@ -32,7 +32,7 @@ from ._errors import (
 from ._group import Group, GroupInfo, Request
 from ._libtrib import ffi as _ffi
 from ._libtrib import lib as _lib
-from ._space import AtomicOp, AtomicResult, Gap, Lock, Message, Space, SpaceInfo, Subscription
+from ._space import AtomicOp, AtomicResult, CallResult, Gap, Lock, Message, Space, SpaceInfo, Subscription
 
 __version__: str = _ffi.string(_lib.trib_version()).decode()
 
@@ -41,6 +41,7 @@ __all__ = [
     "AtomicOp",
     "AtomicResult",
     "Buffer",
+    "CallResult",
     "CancelledError",
     "Client",
     "ClientInfo",

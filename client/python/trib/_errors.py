@@ -28,7 +28,7 @@ class UnreachableError(Error, ConnectionError, status="UNREACHABLE"):
 
 
 class RefusedError(Error, status="REFUSED"):
-    """A limit of the switch, or a tenant that it does not know."""
+    """A limit of the switch, a tenant that it does not know, or a request that a program rejects."""
 
 
 class IncompleteError(Error, status="INCOMPLETE"):
@@ -68,7 +68,7 @@ class FullError(Error, status="FULL"):
 
 
 class NotFoundError(Error, LookupError, status="NOT_FOUND"):
-    """There is no such key."""
+    """There is no such key, or no such program with a request handler."""
 
 
 class NotAnIntegerError(Error, TypeError, status="TYPE"):

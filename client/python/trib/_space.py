@@ -1,4 +1,4 @@
-"""Sequences, ordered multicast, locks and atomic operators."""
+"""Sequences, ordered multicast, locks, atomic operators and calls to programs."""
 
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -46,6 +46,18 @@ class AtomicResult:
     old: int  # of integer operators
     value: bytes  # of a read, and of a cas that did not apply
     ttl: float | None  # of that value; None if it is permanent
+
+
+@dataclass(frozen=True)
+class CallResult:
+    """A program's answer. It is true if that is yes."""
+
+    yes: bool
+    found: bool  # the program had state for the key before
+    reply: bytes
+
+    def __bool__(self) -> bool:
+        return self.yes
 
 
 @dataclass(frozen=True)
@@ -184,6 +196,21 @@ class Space(Handle):
             return [ffi.unpack(keys[0][i].data, keys[0][i].size) for i in range(count[0])]
         finally:
             lib.free(keys[0])
+
+    def call(self, program: str, key: Data = b"", request: Data | int = b"") -> CallResult:
+        """Runs a program's request handler once, on this space's home. The answer "no" is no error."""
+        key, request = octets("the key", key), _value("the request", request)
+        arguments = Struct(
+            "trib_call_args",
+            program=text("the program", program),
+            key=key,
+            key_size=len(key),
+            request=request,
+            request_size=len(request),
+        )
+        result = ffi.new("trib_call_result *")
+        self._call(lib.trib_call, arguments.pointer, result)
+        return CallResult(bool(result.yes), bool(result.found), ffi.unpack(result.reply, result.size))
 
     def _free(self, pointer: Pointer) -> int:
         return int(lib.trib_space_close(pointer))

@@ -2,9 +2,9 @@
 #ifndef DATAPLANE_ENGINE_ATOMICS_ATOMICS_H
 #define DATAPLANE_ENGINE_ATOMICS_ATOMICS_H
 
-#include "dataplane/engine/space/index.h"
 #include "dataplane/engine/space/journal.h"
 #include "dataplane/engine/space/survey.h"
+#include "dataplane/engine/space/sweep.h"
 
 struct link;
 struct request;
@@ -16,11 +16,7 @@ struct atomics {
     bool marked;         /* the disk has been asked to say that this volatile space has held keys */
     bool marking;
     uint64_t mark_at; /* when to ask again, because that failed */
-
-    uint64_t earliest; /* no key expires before this, apart from those that the sweep has yet to see */
-    uint64_t sweep_at;
-    uint32_t sweep_bucket;
-    bool sweeping;
+    struct sweep sweep;
 };
 
 void atomics_init(struct table *table);

@@ -4,16 +4,11 @@
 #include "dataplane/engine/atomics/decimal.h"
 
 #define MARK_AGAIN SECOND
-#define SWEEP_PAUSE (2 * MILLISECOND)
-#define SWEEP_REST (100 * MILLISECOND)
-
-enum {
-    SWEEP_BUCKETS = 1024
-};
 
 void atomics_init(struct table *table)
 {
-    table->atomics.earliest = table->atomics.mark_at = NEVER;
+    table->atomics.sweep = SWEEP_INIT;
+    table->atomics.mark_at = NEVER;
 }
 
 /* There is always room for an integer, so that a counter can go on in a full table. */
@@ -30,7 +25,8 @@ bool key_grows(const struct table *table, const struct key *key, size_t size)
 static void note_expiry(struct table *table, const struct key *key)
 {
     if (key->expires)
-        table->atomics.earliest = min_u64(table->atomics.earliest, key->expires);
+        sweep_note(&table->atomics.sweep,
+                   table->now + max_u64(key->expires, wall_time(table)) - wall_time(table));
 }
 
 static void fill(struct table *table, struct key *key, const struct value *value)
@@ -189,41 +185,24 @@ void atomics_settle_mark(struct table *table, struct change *change, bool commit
 
 bool atomics_need_pages(const struct table *table)
 {
-    return table->atomics.sweeping || table->atomics.mark_at != NEVER;
-}
-
-static uint64_t sweep_deadline(const struct table *table)
-{
-    const struct atomics *atomics = &table->atomics;
-
-    if (atomics->sweeping)
-        return atomics->sweep_at;
-    if (atomics->earliest == NEVER)
-        return NEVER;
-    return max_u64(atomics->sweep_at,
-                   table->now + max_u64(atomics->earliest, wall_time(table)) - wall_time(table));
+    return table->atomics.sweep.running || table->atomics.mark_at != NEVER;
 }
 
 uint64_t atomics_deadline(const struct table *table)
 {
-    return min_u64(sweep_deadline(table), table->atomics.mark_at);
+    return min_u64(sweep_deadline(&table->atomics.sweep), table->atomics.mark_at);
 }
 
-static bool sweep_bucket(struct table *table, uint32_t bucket)
+static bool sweep_key(struct table *table, struct entry *entry)
 {
-    for (struct entry *entry = *index_bucket(&table->atomics.keys, bucket), *next; entry; entry = next) {
-        struct key *key = container_of(entry, struct key, entry);
+    struct key *key = container_of(entry, struct key, entry);
 
-        next = entry->next;
-        if (key_is_live(table, key))
-            note_expiry(table, key);
-        else if (!key_erase(table, key))
-            return false;
-    }
+    if (!key_is_live(table, key))
+        return key_erase(table, key);
+    note_expiry(table, key);
     return true;
 }
 
-/* An expired key is missing from the moment that it expires. The sweep only gets its memory back. */
 void atomics_tick(struct table *table)
 {
     struct atomics *atomics = &table->atomics;
@@ -232,17 +211,8 @@ void atomics_tick(struct table *table)
         atomics->mark_at = table->now + MARK_AGAIN;
         key_mark_volatile(table);
     }
-    if (table->now < sweep_deadline(table))
-        return;
-    if (!atomics->sweeping) {
-        atomics->earliest = NEVER;
-        atomics->sweep_bucket = 0;
-    }
-    uint32_t end = min_u64(atomics->sweep_bucket + SWEEP_BUCKETS, atomics->keys.size);
-    while (atomics->sweep_bucket < end && sweep_bucket(table, atomics->sweep_bucket))
-        atomics->sweep_bucket++;
-    atomics->sweeping = atomics->sweep_bucket < atomics->keys.size;
-    atomics->sweep_at = table->now + (atomics->sweeping ? SWEEP_PAUSE : SWEEP_REST);
+    if (table->now >= sweep_deadline(&atomics->sweep))
+        sweep_step(&atomics->sweep, table, &atomics->keys, sweep_key);
 }
 
 bool atomics_describe(const struct table *table, const struct entry *entry, struct survey_row *row)

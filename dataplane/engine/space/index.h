@@ -10,7 +10,7 @@ enum {
     INDEX_DIRECTORIES = 64,
 };
 
-/* The first member of a key, lock or sequence. */
+/* The first member of a key, lock, sequence or program's state. */
 struct entry {
     struct heap_block block;
     uint8_t name_size;
@@ -56,14 +56,18 @@ static inline struct entry **index_chain(const struct index *index, uint32_t has
     return index_bucket(index, bucket < index->size ? bucket : bucket & index->mask / 2);
 }
 
-static inline void *index_find(const struct index *index, const struct name *name)
+/* The first with that name in a chain, from `entry` on. */
+static inline struct entry *entry_match(struct entry *entry, const struct name *name)
 {
-    struct entry *entry = index->size ? *index_chain(index, name->hash) : NULL;
-
     while (entry && (entry->hash != name->hash || entry->name_size != name->size ||
                      memcmp(entry_name(entry), name->bytes, name->size) != 0))
         entry = entry->next;
     return entry;
+}
+
+static inline void *index_find(const struct index *index, const struct name *name)
+{
+    return index->size ? entry_match(*index_chain(index, name->hash), name) : NULL;
 }
 
 /* Returns NULL, or an entry of `size` bytes that is zeroed up to its name and is not yet in the index. */

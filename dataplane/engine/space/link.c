@@ -36,6 +36,7 @@ static const struct service services[REQUEST_CODES] = {
     [REQUEST_RECLAIM] = {locks_reclaim, IN(locks.index)},
     [REQUEST_RELEASE] = {locks_release, IN(locks.index)},
     [REQUEST_RENEW] = {locks_renew, IN(locks.index), .nameless = true},
+    [REQUEST_CALL] = {calls_serve, IN(calls.states), .nameless = true},
 };
 
 void link_init(struct link *link, const struct link_config *config)

@@ -25,6 +25,7 @@ void table_survey(struct table *table, struct survey *survey)
         .waiters = table->locks.waiters,
         .sequences = table->sequencer.sequences.count,
         .topics = table->sequencer.topics.count,
+        .call_states = table->calls.states.count,
         .requests = table->requests,
         .grace_ms = (max_u64(table->locks.grace_until, table->now) - table->now) / MILLISECOND,
     };

@@ -34,7 +34,7 @@ struct survey_row {
 };
 
 struct survey_totals {
-    uint64_t keys, locks, waiters, sequences, topics, requests, grace_ms;
+    uint64_t keys, locks, waiters, sequences, topics, call_states, requests, grace_ms;
 };
 
 struct survey {

@@ -53,6 +53,7 @@ void table_init(struct table *table, const struct table_config *config)
     heap_init(&table->heap);
     atomics_init(table);
     locks_init(table);
+    calls_init(table);
 }
 
 bool table_load(struct table *table, const struct stored *stored)
@@ -172,7 +173,7 @@ static bool commit(struct table *table)
 static void trim(struct table *table)
 {
     struct index *indexes[] = {&table->atomics.keys, &table->sequencer.sequences, &table->sequencer.topics,
-                               &table->locks.index};
+                               &table->locks.index, &table->calls.states};
 
     batch_clear(journal_batch(&table->journal, table->journal.open), &table->heap);
     for (size_t i = 0; i < sizeof indexes / sizeof(struct index *); i++)
@@ -227,6 +228,11 @@ static bool give_back(struct table *table)
     return !table->survey;
 }
 
+static uint64_t engines_deadline(const struct table *table)
+{
+    return min_u64(min_u64(locks_deadline(table), atomics_deadline(table)), calls_deadline(&table->calls));
+}
+
 /* Leases are looked at before requests are served, so that nothing is granted under one that has ended. */
 static void run(struct table *table)
 {
@@ -234,12 +240,13 @@ static void run(struct table *table)
     bool served = !list_empty(&table->ready);
     locks_tick(table);
     atomics_tick(table);
+    if (table->now >= calls_deadline(&table->calls))
+        calls_tick(table);
     while (!list_empty(&table->ready))
         link_serve(container_of(list_pop(&table->ready), struct link, waiting));
 
     bool posted = commit(table) && give_back(table) && restock(table, served);
-    table->timer_at = list_empty(&table->postponed) ? min_u64(locks_deadline(table), atomics_deadline(table))
-                                                    : table->now + 1;
+    table->timer_at = list_empty(&table->postponed) ? engines_deadline(table) : table->now + 1;
     table->timer_at =
         min_u64(table->timer_at, posted ? commit_deadline(table) : table->now + HOST_RETRY_POST);
 }

@@ -1,10 +1,11 @@
 /* One shard of one tenant's space, and the links by which clients reach it. The control thread makes both and
- * mails them to a worker. A link comes back when its leases have ended; a table stays. Each of the three
+ * mails them to a worker. A link comes back when its leases have ended; a table stays. Each of the four
  * engines keeps its entries in the table and serves its share of the requests. Worker only, unless noted. */
 #ifndef DATAPLANE_ENGINE_SPACE_TABLE_H
 #define DATAPLANE_ENGINE_SPACE_TABLE_H
 
 #include "dataplane/engine/atomics/atomics.h"
+#include "dataplane/engine/calls/calls.h"
 #include "dataplane/engine/locks/locks.h"
 #include "dataplane/engine/sequencer/sequencer.h"
 #include "dataplane/engine/space/survey.h"
@@ -12,6 +13,7 @@
 
 struct table_config {
     const char *tenant, *space;
+    const struct program_table *programs; /* may be NULL */
     unsigned shard, shards;
     bool durable;
     uint64_t hash_seed;
@@ -48,6 +50,7 @@ struct table {
     struct atomics atomics;
     struct sequencer sequencer;
     struct locks locks;
+    struct calls calls;
 };
 
 struct link_config {

@@ -77,4 +77,6 @@ final class Native {
     static native Atomic.Result atomic(long space, Atomic request) throws TribException;
 
     static native byte[][] list(long space, byte[] prefix) throws TribException;
+
+    static native Space.Answer call(long space, byte[] program, byte[] key, byte[] request) throws TribException;
 }

@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Objects;
 
 /**
- * Sequences, topics, locks and keys. A request takes effect exactly once, and after any exception but
+ * Sequences, topics, locks, keys and programs. A request takes effect exactly once, and after any exception but
  * {@link TribException.UnknownOutcome} it has had no effect. Numbers, stamps and tokens are unsigned.
  */
 public final class Space extends Handle {
@@ -26,6 +26,24 @@ public final class Space extends Handle {
             this.emptied = emptied;
             this.generation = generation;
             lease = Duration.ofMillis(leaseMs);
+        }
+    }
+
+    /** What trib_call_result tells. */
+    public static final class Answer {
+        public final boolean yes;
+        /** The program had state for the key before. */
+        public final boolean found;
+        public final byte[] reply;
+
+        Answer(boolean yes, boolean found, byte[] reply) {
+            this.yes = yes;
+            this.found = found;
+            this.reply = reply;
+        }
+
+        public String text() {
+            return Arguments.text(reply);
         }
     }
 
@@ -93,6 +111,17 @@ public final class Space extends Handle {
         Objects.requireNonNull(prefix, "the prefix");
         byte[][] keys = call(space -> Native.list(space, prefix));
         return Arrays.asList(keys);
+    }
+
+    /** Runs a program's request handler once, on this space's home. The answer "no" is no exception. */
+    public Answer call(String program, byte[] key, byte[] request) throws TribException {
+        Objects.requireNonNull(key, "the key");
+        Objects.requireNonNull(request, "the request");
+        return call(space -> Native.call(space, Arguments.requiredName(program), key, request));
+    }
+
+    public Answer call(String program, String key, String request) throws TribException {
+        return call(program, Arguments.utf8(key), Arguments.utf8(request));
     }
 
     @Override

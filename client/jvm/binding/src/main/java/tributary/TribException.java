@@ -28,6 +28,7 @@ public class TribException extends IOException {
             case 12: return new Lost(message);
             case 13: return new Timeout(message);
             case 14: return new Full(message);
+            case 15: return new NotFound(message);
             case 16: return new NotAnInteger(message);
             case 17: return new Cancelled(message);
             case 18: return new Overflow(message);
@@ -49,7 +50,7 @@ public class TribException extends IOException {
         }
     }
 
-    /** A limit of the switch, or a tenant that it does not know. */
+    /** A limit of the switch, a tenant that it does not know, or a request that a program rejects. */
     public static final class Refused extends TribException {
         Refused(String message) {
             super(message);
@@ -122,6 +123,13 @@ public class TribException extends IOException {
     /** The thread was interrupted, and still is, or another thread closed or aborted the handle. */
     public static final class Cancelled extends TribException {
         Cancelled(String message) {
+            super(message);
+        }
+    }
+
+    /** The space's home has no such program, or that has no request handler. */
+    public static final class NotFound extends TribException {
+        NotFound(String message) {
             super(message);
         }
     }
