@@ -61,9 +61,10 @@ struct junction {
     unsigned sheet_cell_count, sheet_cells_due; /* how many it has, and should have */
     unsigned sheet_cells_wanted;
 
-    uint64_t records_in, records_out, records_merged, bytes_in;
+    uint64_t records_in, records_out, records_merged, bytes_in, bytes_merged;
     struct {
-        struct counter records_in, records_out, records_merged, bytes_in, bytes_out, bytes_up, begun;
+        struct counter records_in, records_out, records_merged, bytes_in, bytes_out, bytes_up, bytes_merged,
+            begun;
     } shown;
     struct arm *parent; /* NULL at the root */
     struct receiver *receivers;

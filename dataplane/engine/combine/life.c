@@ -171,6 +171,7 @@ static void publish(struct junction *junction)
     counter_set(&junction->shown.records_out, junction->records_out);
     counter_set(&junction->shown.records_merged, junction->records_merged);
     counter_set(&junction->shown.bytes_in, junction->bytes_in);
+    counter_set(&junction->shown.bytes_merged, junction->bytes_merged);
     counter_set(&junction->shown.bytes_out, bytes_out);
     counter_set(&junction->shown.bytes_up, junction->parent ? junction->parent->duct.bytes_sealed : 0);
 }
@@ -218,6 +219,9 @@ static void describe(const struct instance *instance, struct engine_status *stat
     status->bytes_in += counter_get(&junction->shown.bytes_in);
     status->bytes_out += counter_get(&junction->shown.bytes_out);
     status->bytes_up += counter_get(&junction->shown.bytes_up);
+    status->bytes_saved += counter_get(&junction->shown.bytes_merged);
+    for (unsigned i = 0; i < junction->arm_count; i++)
+        status_add_stream(status, &junction->arms[i].duct.stream);
     status->parent_late |= junction->parent && counter_get(&junction->parent->late);
     for (unsigned i = 0; i < junction->child_count; i++) {
         if (counter_get(&junction->arms[i].late))

@@ -15,7 +15,7 @@ struct arrival {
     struct bucket *bucket;
     struct held *guess;
     uint32_t hash;
-    uint16_t at; /* in its chunk */
+    uint16_t at, size; /* in its chunk */
 };
 
 static bool one_in(struct junction *junction, unsigned count)
@@ -104,7 +104,7 @@ static bool place(struct junction *junction, struct way *way, const struct item 
 static inline unsigned take_records(struct junction *junction, struct arrival *batch, unsigned count)
 {
     bool changed = false;
-    unsigned merged = 0, i;
+    unsigned merged = 0, merged_bytes = 0, i;
 
     for (struct arrival *arrival = batch; arrival < batch + count; arrival++) {
         arrival->guess = records_guess(&junction->receivers[arrival->item.receiver].way->records,
@@ -123,6 +123,7 @@ static inline unsigned take_records(struct junction *junction, struct arrival *b
             receiver->merged++;
             receiver->way->hits++;
             merged++;
+            merged_bytes += arrival->size;
             continue;
         }
         if (held ? !pass_on(junction, &arrival->item)
@@ -131,6 +132,7 @@ static inline unsigned take_records(struct junction *junction, struct arrival *b
         changed = true;
     }
     junction->records_merged += merged;
+    junction->bytes_merged += merged_bytes;
     junction->records_in += i;
     return i;
 }
@@ -199,6 +201,7 @@ static inline unsigned read_records(struct arm *arm, const uint8_t *chunk, const
             next = NULL;
             break;
         }
+        arrival->size = next - chunk - arrival->at;
         arrival->hash = records_hash(&arrival->item, junction->seed);
         arrival->bucket =
             records_bucket(&junction->receivers[arrival->item.receiver].way->records, arrival->hash);
