@@ -1,16 +1,19 @@
 /* What a worker in adaptive mode does after an empty poll. It yields at first, since waking from sleep costs
- * more than a small collective takes, and sleeps once the traffic has paused. */
+ * more than a small collective takes, and sleeps once the traffic has paused. Beside threads that compute it
+ * sleeps at once: they keep a yielded CPU for whole time slices, but give way to a sleeper that wakes. */
 #include "dataplane/state.h"
 
 #include <sched.h>
 #include <sys/socket.h>
 
 #define YIELD_PERIOD (3 * MILLISECOND)
+#define YIELD_SLOW (2 * MILLISECOND) /* longer than a round of 16 waiting ranks on one CPU */
 #define NAP_MAX (4 * MILLISECOND)
 #define SLEEP_MAX SECOND
 
 enum {
-    NAP_SHARE = 16 /* where a port cannot wake the worker, it naps for this part of the pause so far */
+    NAP_SHARE = 16,      /* where a port cannot wake the worker, it naps for this part of the pause so far */
+    CROWDED_FACTOR = 32, /* after a slow yield there is none for this many times as long */
 };
 
 static void watch(struct worker *worker, int fd)
@@ -81,13 +84,23 @@ static void sleep_for(struct worker *worker, uint64_t duration)
     doorbell_disarm(&worker->bell);
 }
 
+static void yield(struct worker *worker)
+{
+    sched_yield();
+    uint64_t taken = dataplane_now() - worker->now;
+
+    if (taken > YIELD_SLOW && worker->watches_all)
+        worker->crowded_until = worker->now + RTE_MIN(CROWDED_FACTOR * taken, SLEEP_MAX);
+}
+
 void idle_wait(struct worker *worker, uint64_t idle_since, uint64_t deadline)
 {
     uint64_t pause = worker->now - idle_since;
     uint64_t longest = worker->watches_all ? SLEEP_MAX : RTE_MIN(pause / NAP_SHARE, NAP_MAX);
+    bool crowded = worker->now < worker->crowded_until;
 
-    if (pause < YIELD_PERIOD || deadline <= worker->now)
-        sched_yield();
-    else
+    if (deadline > worker->now && (crowded || pause >= YIELD_PERIOD))
         sleep_for(worker, RTE_MIN(deadline - worker->now, longest));
+    else if (!crowded)
+        yield(worker);
 }
