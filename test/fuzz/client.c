@@ -6,7 +6,7 @@
 #include "client/cli/options.h"
 #include "client/lib/settings.h"
 #include "client/mpi/policy.h"
-#include "test/fuzz/fuzz.h"
+#include "test/fuzz/listing.h"
 
 #include <netdb.h>
 #include <stdlib.h>
@@ -151,10 +151,7 @@ static void fuzz_options(const uint8_t *data, size_t size)
     free(text);
 }
 
-const struct target targets[] = {{"client-file", fuzz_client_file},
-                                 {"environment", fuzz_environment},
-                                 {"key-file", fuzz_key_file},
-                                 {"numbers", fuzz_numbers},
-                                 {"records", fuzz_records},
-                                 {"options", fuzz_options},
-                                 {0}};
+const struct target targets[] = {{"client-file", fuzz_client_file}, {"environment", fuzz_environment},
+                                 {"key-file", fuzz_key_file},       {"numbers", fuzz_numbers},
+                                 {"records", fuzz_records},         {"options", fuzz_options},
+                                 {"listing", fuzz_listing},         {0}};

@@ -14,7 +14,9 @@ fuzz_programs = {
                      '../../dataplane/port/checksum.c', '../../dataplane/port/ecn.c', '../../dataplane/port/frame.c',
                      '../../dataplane/port/offload.c'),
                [manager_dep, store_needs, dpdk_dep, dependency('libconfig'), dependency('libevent_core')], []],
-    'client': [files('client.c', '../../client/cli/combine_format.c', '../../client/cli/combine_lines.c',
+    'dataplane': [files('dataplane.c'), [dataplane_dep], []],
+    'client': [files('client.c', 'listing.c', '../../client/lib/listing.c',
+                     '../../client/cli/combine_format.c', '../../client/cli/combine_lines.c',
                      '../../client/mpi/defaults.c', '../../client/mpi/policy.c') + client_settings_sources,
                [cli_dep], ['-Wl,--wrap=getaddrinfo,--wrap=shared_key_read']],
 }

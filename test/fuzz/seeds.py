@@ -37,6 +37,25 @@ def frames():
     ]
 
 
+def dispatched():
+    """Frames for the switch and past it, each on every port and for both workers."""
+    host, ip = "02:00:00:00:00:01", IP(src="10.0.0.1", dst="10.0.0.2")
+    to_switch, to_all = Ether(src=host, dst="02:54:0a:00:00:02"), Ether(src=host, dst="ff:ff:ff:ff:ff:ff")
+    datagram = bytes([0xB1, 6]) + bytes(60)
+    probe = bytes([10, 0, 0, 1, 0, 0, 0, 1]).ljust(46, b"\0")
+    frames = [
+        to_all / ARP(hwsrc=host, psrc="10.0.0.1", pdst="10.0.0.2"),
+        to_all / Dot1Q(vlan=2) / ip / UDP() / datagram,
+        to_all / Dot1Q(vlan=9) / Dot1Q(vlan=9) / ip / TCP(),
+        to_switch / ip / ICMP(),
+        to_switch / Dot1Q(vlan=2) / ip / UDP(dport=7640) / datagram,
+        to_switch / ip / UDP(dport=7641) / datagram,
+        Ether(src=host, dst="03:54:00:00:00:01", type=0x88B6) / probe,
+        *lldp(),
+    ]
+    return [b"".join(bytes([way, len(frame)]) + bytes(frame) for way in range(16)) for frame in frames]
+
+
 def lldp():
     fields = [
         (1, b"\x04abcdef"),
@@ -75,6 +94,8 @@ SEEDS = {
     + [bytes([0xB1, kind]) + bytes(300) for kind in range(1, 6)],
     "frames": frames(),
     "lldp": lldp(),
+    "dispatch": dispatched(),
+    "listing": [b"\x01\x03one\x03two" + b"\x02\x03one\x0blonger name"],
     "state": state(),
     "configuration": [path.read_bytes() for path in sorted(ROOT.glob("conf/*.conf"))],
     "requests": [b'{"noun": "port", "verb": "show"}', b"x" * 5000],

@@ -12,6 +12,7 @@ SECONDS = int(os.environ.get("FUZZ_SECONDS", "0"))
 PROGRAMS = {
     "wire": {"collectives": 40, "encrypted": 15, "combine": 30, "spaces": 30, "messages": 5000},
     "switch": {"frames": 5000, "lldp": 5000, "state": 500, "configuration": 500, "requests": 1000},
+    "dataplane": {"dispatch": 2000},
     "client": {
         "client-file": 2000,
         "environment": 2000,
@@ -19,6 +20,7 @@ PROGRAMS = {
         "numbers": 1000,
         "records": 2000,
         "options": 2000,
+        "listing": 2000,
     },
 }  # the inputs of a short run
 FOLDER = BUILD / "test/fuzz"
