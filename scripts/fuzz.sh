@@ -9,6 +9,6 @@ suite_fuzz() {
     # A short run would not earn back the time that optimizing takes.
     CC=clang CFLAGS='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only' \
         configure build-fuzz -Dtests=true -Db_sanitize=address,undefined -Db_lundef=false -Ddebug=false -Doptimization=0
-    quietly ninja -C build-fuzz test/fuzz/fuzz-{wire,switch,dataplane,client}
+    quietly ninja -C build-fuzz fuzzers
     python_tests build-fuzz test/fuzz -n "$(nproc)" "$@"
 }

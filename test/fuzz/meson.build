@@ -14,13 +14,16 @@ fuzz_programs = {
                      '../../dataplane/port/checksum.c', '../../dataplane/port/ecn.c', '../../dataplane/port/frame.c',
                      '../../dataplane/port/offload.c'),
                [manager_dep, store_needs, dpdk_dep, dependency('libconfig'), dependency('libevent_core')], []],
+    'topology': [files('topology.c', '../../control/common/text.c') + atlas_sources, [manager_dep], []],
     'dataplane': [files('dataplane.c'), [dataplane_dep], []],
     'client': [files('client.c', 'listing.c', '../../client/lib/listing.c',
                      '../../client/cli/combine_format.c', '../../client/cli/combine_lines.c',
                      '../../client/mpi/defaults.c', '../../client/mpi/policy.c') + client_settings_sources,
                [cli_dep], ['-Wl,--wrap=getaddrinfo,--wrap=shared_key_read']],
 }
+fuzzers = []
 foreach name, parts : fuzz_programs
-    executable('fuzz-' + name, 'main.c', parts[0], dependencies: parts[1], link_args: ['-fsanitize=fuzzer', parts[2]],
-               build_by_default: false)
+    fuzzers += executable('fuzz-' + name, 'main.c', parts[0], dependencies: parts[1],
+                          link_args: ['-fsanitize=fuzzer', parts[2]], build_by_default: false)
 endforeach
+alias_target('fuzzers', fuzzers)

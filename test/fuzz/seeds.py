@@ -69,6 +69,33 @@ def lldp():
     return [bytes.fromhex("0180c200000e 020000000001 88cc") + body]
 
 
+def reports():
+    """A leaf with a host, and its parent."""
+
+    def text(value):
+        return struct.pack("!H", len(value)) + value
+
+    def port(name):
+        return (
+            text(name)
+            + text(b"forwarding")
+            + struct.pack("!HHBBQQ", 1500, 1, 0, 0, 8, 8)
+            + text(b"good")
+            + bytes(2)
+        )
+
+    def neighbour(index, kind, facts, ip, name):
+        return struct.pack("!BBBHIIQ", index, kind, facts, 1500, ip, 0, ip) + text(name) + text(b"p0")
+
+    def report(name, ip, *neighbours):
+        body = text(name) + struct.pack("!IIH", ip, 0, 2) + port(b"p0") + port(b"p1")
+        body += struct.pack("!H", len(neighbours)) + b"".join(neighbours)
+        return bytes([len(body)]) + body
+
+    leaf = report(b"leaf", 1, neighbour(0, 0, 7, 2, b"spine") + text(b""), neighbour(1, 1, 0, 3, b""))
+    return [leaf + report(b"spine", 2, neighbour(0, 0, 6, 1, b"leaf"))]
+
+
 def state():
     def record(key, value):
         return struct.pack("<BH", len(key), len(value)) + key + value
@@ -96,6 +123,7 @@ SEEDS = {
     "lldp": lldp(),
     "dispatch": dispatched(),
     "listing": [b"\x01\x03one\x03two" + b"\x02\x03one\x0blonger name"],
+    "reports": reports(),
     "state": state(),
     "configuration": [path.read_bytes() for path in sorted(ROOT.glob("conf/*.conf"))],
     "requests": [b'{"noun": "port", "verb": "show"}', b"x" * 5000],
