@@ -9,6 +9,7 @@ if get_option('switch')
     install_subdir('../conf', install_dir: get_option('datadir') / 'doc/tributary')
 endif
 install_subdir('../docs', install_dir: get_option('datadir') / 'doc/tributary', strip_directory: true)
+install_data('wireshark/tributary.lua', install_dir: get_option('libdir') / 'wireshark/plugins')
 
 foreach page : pages
     name = page[0] + '.' + page[1]
