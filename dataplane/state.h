@@ -83,7 +83,8 @@ struct worker {
     unsigned polled_count;
     struct queue *polled[DATAPLANE_PORTS];
     unsigned watched_count;
-    bool watches_all; /* every polled queue has descriptors to sleep on */
+    bool watches_all;       /* every polled queue has descriptors to sleep on */
+    uint64_t crowded_until; /* it shares its CPU with threads that compute, and does not yield */
     struct pollfd watched[1 + DATAPLANE_PORTS * QUEUE_FDS];
 
     struct intake intake;
