@@ -60,10 +60,8 @@ def series_of(text):
 
 
 def allreduce(name, numbers=1):
-    ranks = (
-        "for r in 0 1; do seq $2 | trib allreduce --type i32 --rank $r --size 2 --group \"$1\" >/dev/null & done;"
-        "wait -n && wait -n"
-    )
+    rank = 'seq $2 | trib allreduce --type i32 --size 2 --group "$1" --rank'
+    ranks = f"{rank} 0 & {rank} 1 && wait $!"
     run(["bash", "-c", ranks, "-", name, numbers])
 
 
@@ -138,9 +136,11 @@ def test_the_server_is_read_only_and_keeps_private_things():
 
 
 MANY_GROUPS = """
-import sys, libtrib
+import ctypes, sys, libtrib
 client = libtrib.connect()
-groups = [libtrib.join([client], f"{number:0120}") for number in range(int(sys.argv[1]))]
+for number in range(int(sys.argv[1])):
+    options = libtrib.group_options(f"{number:0120}", 0, 1)
+    libtrib.make("group_join", client, ctypes.byref(options))
 print("joined", flush=True)
 sys.stdin.read()
 """
