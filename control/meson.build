@@ -58,7 +58,6 @@ daemon_sources = files(
     'daemon/show.c',
     'daemon/show_bridge.c',
     'daemon/show_traffic.c',
-    'manager/totals.c',
     'daemon/show_peers.c',
 )
 subdir('topology')

@@ -3,8 +3,11 @@
 #include "control/counters/sheet.h"
 #include "control/daemon/daemon.h"
 #include "control/manager/figures.h"
+#include "control/manager/programs.h"
 #include "control/store/store.h"
 #include "dataplane/telemetry.h"
+
+#include <string.h>
 
 #define LABELS(...) ((const char *const[SUBJECT_LABELS]){__VA_ARGS__})
 
@@ -113,4 +116,50 @@ static void add_peer(void *records, const struct peer_figures *peer)
 void collect_peers(const struct daemon *daemon, struct records *records)
 {
     manager_each_peer(daemon->manager, add_peer, records);
+}
+
+static const char *text_in(const json_t *row, const char *key)
+{
+    const char *text = json_string_value(json_object_get(row, key));
+
+    return text ? text : "";
+}
+
+static uint64_t number_in(const json_t *row, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(row, key));
+}
+
+/* Programs and their counters are few, so tribctl's rows serve. */
+void collect_programs(const struct daemon *daemon, struct records *records)
+{
+    json_t *rows = programs_show(daemon->manager, NULL, false), *row;
+    size_t i;
+
+    json_array_foreach (rows, i, row)
+        sheet_add(records, LABELS(text_in(row, "name")),
+                  &(struct program_record){number_in(row, "quota_bytes"), number_in(row, "used_bytes")});
+    json_decref(rows);
+}
+
+static void collect_program_values(const struct daemon *daemon, struct records *records, const char *kind)
+{
+    json_t *rows = programs_show_counters(daemon->manager, NULL), *row;
+    size_t i;
+
+    json_array_foreach (rows, i, row)
+        if (strcmp(text_in(row, "kind"), kind) == 0)
+            sheet_add(records, LABELS(text_in(row, "program"), text_in(row, "counter")),
+                      &(struct value_record){number_in(row, "value")});
+    json_decref(rows);
+}
+
+void collect_program_counters(const struct daemon *daemon, struct records *records)
+{
+    collect_program_values(daemon, records, "counter");
+}
+
+void collect_program_gauges(const struct daemon *daemon, struct records *records)
+{
+    collect_program_values(daemon, records, "gauge");
 }

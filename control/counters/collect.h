@@ -19,6 +19,14 @@ struct group_record {
     struct durations latency;
 };
 
+struct program_record {
+    uint64_t quota_bytes, used_bytes;
+};
+
+struct value_record {
+    uint64_t value;
+};
+
 void collect_switch(const struct daemon *daemon, struct records *records);
 void collect_ports(const struct daemon *daemon, struct records *records);
 void collect_drops(const struct daemon *daemon, struct records *records);
@@ -27,5 +35,8 @@ void collect_pool(const struct daemon *daemon, struct records *records);
 void collect_tenants(const struct daemon *daemon, struct records *records);
 void collect_groups(const struct daemon *daemon, struct records *records);
 void collect_peers(const struct daemon *daemon, struct records *records);
+void collect_programs(const struct daemon *daemon, struct records *records);
+void collect_program_counters(const struct daemon *daemon, struct records *records);
+void collect_program_gauges(const struct daemon *daemon, struct records *records);
 
 #endif

@@ -82,6 +82,22 @@ static const struct metric peer_metrics[] = {
     {0},
 };
 
+static const struct metric program_metrics[] = {
+    METRIC(GAUGE, "quota", BYTES, program_record, quota_bytes, "The most that a program may take from the pool"),
+    METRIC(GAUGE, "used", BYTES, program_record, used_bytes, "What it has taken"),
+    {0},
+};
+
+static const struct metric program_counter_metrics[] = {
+    METRIC(COUNTER, "", NONE, value_record, value, "A counter that a program declares, or that the switch keeps for it"),
+    {0},
+};
+
+static const struct metric program_gauge_metrics[] = {
+    METRIC(GAUGE, "", NONE, value_record, value, "A gauge that a program declares"),
+    {0},
+};
+
 const struct subject subjects[] = {
     {"switch", {"switch"}, sizeof(struct switch_record), collect_switch, switch_metrics},
     {"port", {"port"}, sizeof(struct port_status), collect_ports, port_metrics},
@@ -92,6 +108,9 @@ const struct subject subjects[] = {
     /* Prometheus keeps the label "job" for itself. */
     {"group", {"tenant", "job_name", "group", "id"}, sizeof(struct group_record), collect_groups, group_metrics},
     {"peer", {"kind", "address", "name"}, sizeof(struct peer_figures), collect_peers, peer_metrics},
+    {"program", {"program"}, sizeof(struct program_record), collect_programs, program_metrics},
+    {"program_events", {"program", "name"}, sizeof(struct value_record), collect_program_counters, program_counter_metrics},
+    {"program_level", {"program", "name"}, sizeof(struct value_record), collect_program_gauges, program_gauge_metrics},
     {0},
 };
 /* clang-format on */
@@ -120,11 +139,11 @@ const struct subject *subject_find(const char *name)
 
 struct phrase metric_full_name(const struct subject *subject, const struct metric *metric)
 {
-    return phrase_of("tributary_%s_%s%s%s", subject->name, metric->name, suffixes[metric->unit].base,
-                     metric->kind == METRIC_COUNTER ? "_total" : "");
+    return phrase_of("tributary_%s%s%s%s%s", subject->name, *metric->name ? "_" : "", metric->name,
+                     suffixes[metric->unit].base, metric->kind == METRIC_COUNTER ? "_total" : "");
 }
 
 struct phrase metric_key(const struct metric *metric)
 {
-    return phrase_of("%s%s", metric->name, suffixes[metric->unit].whole);
+    return phrase_of("%s%s", *metric->name ? metric->name : "value", suffixes[metric->unit].whole);
 }

@@ -27,7 +27,7 @@ enum metric_type {
 };
 
 struct metric {
-    const char *name; /* without its subject and its unit */
+    const char *name; /* without its subject and its unit. Empty if it is the subject's only one */
     enum metric_kind kind;
     enum metric_unit unit;
     enum metric_type type;

@@ -265,6 +265,8 @@ bool http_listen(struct http *http, struct conf *conf)
         evconnlistener_free(listener);
         return cannot_listen(conf, ENOMEM);
     }
+    /* Connections inherit it. The kernel would hold megabytes for each reader that has stalled. */
+    setsockopt(evconnlistener_get_fd(listener), SOL_SOCKET, SO_SNDBUF, &(int){4 * SLICE_BYTES}, sizeof(int));
     evconnlistener_set_error_cb(listener, on_accept_failed);
     getsockname(evconnlistener_get_fd(listener), (struct sockaddr *)&address, &length);
     http->port = ntohs(address.sin_port);

@@ -159,7 +159,7 @@ def read_to_the_end(reader):
 @pytest.mark.sanitize
 @with_local_switch
 def test_stalled_readers_hold_up_nobody():
-    at, count = port(), 1200  # their metrics are more than a socket's buffers hold
+    at, count = port(), 250  # their metrics are more than a socket's buffers hold
 
     def stalled(request):
         reader = stack.enter_context(socket.socket())

@@ -151,9 +151,32 @@ START_TEST(changes_are_named)
     conf_destroy(old);
 }
 
+START_TEST(a_programs_settings_arrive_as_text)
+{
+    static const char *const values[] = {"x y", "5000000000", "0.25", "true"};
+
+    ck_assert_msg(load(BASE "programs = ({ file = \"/lib/sum.so\";"
+                            "settings = { a = \"x y\"; b = 5000000000; c = 0.25; d = TRUE; }; });"),
+                  "%s", conf->error);
+    ck_assert_str_eq(conf->programs[0].name, "sum");
+    for (size_t i = 0; i < sizeof values / sizeof *values; i++)
+        ck_assert_str_eq(conf->programs[0].settings.all[i].value, values[i]);
+    ck_assert(!conf->http.port && !conf->sflow.collector && !conf->dpdk_telemetry);
+}
+
 static const char *const faults[][2] = {
     {"", ": this switch has no address; add"},
     {ADDRESS, ": this switch has no ports"},
+    {BASE "http_address = \"0.0.0.0\";", ":3: http_address needs http_port"},
+    {BASE "http_port = 80; http_host = \"http://tor\";", ":3: http_host \"http://tor\" is not a host name"},
+    {BASE "sflow_sampling = 10;", ":3: sflow_sampling needs sflow_collector"},
+    {BASE "sflow_collector = \"0.0.0.0\";", ":3: sflow_collector 0.0.0.0 names no machine"},
+    {BASE "programs = ({ file = \"a\"; },\n{ file = \"./a.so\"; });",
+     ":4: program \"a\" is already listed on line 3"},
+    {BASE "programs = ({ file = \"a/\"; });", ":3: \"a/\" does not give this program a name"},
+    {BASE "programs = ({ file = \"a\"; quota = \"1G\"; });", ":3: program \"a\": its quota of 1 GiB is more"},
+    {BASE "programs = ({ file = \"a\"; settings = [1]; });", ":3: settings must be a group in { }"},
+    {BASE "programs = ({ file = \"a\"; settings = { b = [1]; }; });", ":3: b must be text in double quotes"},
     {BASE "worker = [1];", ":3: unknown setting \"worker\"; did you mean \"workers\"?"},
     {BASE "aging = 1;", ":3: unknown setting \"aging\"; did you mean \"ageing\"?"},
     {BASE "colour = 1;", ":3: unknown setting \"colour\"; choose from: name, address"},
@@ -334,6 +357,7 @@ Suite *unit_suite(void)
     tcase_add_test(tcase, defaults_agree_with_the_protocol);
     tcase_add_test(tcase, every_setting_arrives);
     tcase_add_test(tcase, the_bridges_settings_arrive);
+    tcase_add_test(tcase, a_programs_settings_arrive_as_text);
     ADD_ROWS(tcase, changes_are_named, edits);
     ADD_ROWS(tcase, a_fault_names_its_line_and_cause, faults);
     ADD_ROWS(tcase, any_editor_may_save_it, savings);

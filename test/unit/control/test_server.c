@@ -24,6 +24,8 @@ static struct server *server;
 static json_t *handle(void *context, const struct query *query)
 {
     (void)context;
+    if (query->descriptor >= 0)
+        return json_pack("[iO]", dprintf(query->descriptor, "hello"), query->arguments);
     if (strcmp(query->noun, "large") != 0)
         return strcmp(query->noun, "echo") == 0 ? json_pack("[s]", query->verb) : NULL;
     json_t *rows = json_array();
@@ -93,6 +95,22 @@ START_TEST(a_request_may_come_in_parts)
     ck_assert_str_eq(read_reply(fd), "{\"result\":[\"x\"]}\n");
 }
 
+START_TEST(a_descriptor_comes_along_and_is_closed)
+{
+    int fd = channel_connect(conf->control_socket, 1), ends[2];
+    json_t *request = json_pack("{ss ss s{si}}", "noun", "n", "verb", "v", "arguments", "a", 1);
+    char text[8];
+
+    ck_assert_int_eq(pipe(ends), 0);
+    ck_assert_ptr_null(channel_ask(fd, request, ends[1])); /* the server has had no turn yet */
+    json_decref(request);
+    close(ends[1]);
+    ck_assert_str_eq(read_reply(fd), "{\"result\":[5,{\"a\":1}]}\n");
+    ck_assert_int_eq(read(ends[0], text, sizeof text), 5);
+    ck_assert_int_eq(read(ends[0], text, sizeof text), 0);
+    close(ends[0]);
+}
+
 static const char *const garbage[] = {"\n",         "port show\n",       "[]\n", "{\"noun\":1,\"verb\":2}\n",
                                       "\xff\xfe\n", (REQUEST("unknown"))};
 
@@ -139,6 +157,7 @@ Suite *unit_suite(void)
 
     tcase_add_checked_fixture(tcase, start, stop);
     tcase_add_test(tcase, a_request_may_come_in_parts);
+    tcase_add_test(tcase, a_descriptor_comes_along_and_is_closed);
     ADD_ROWS(tcase, garbage_gets_an_error, garbage);
     tcase_add_test(tcase, an_endless_line_is_cut_off);
     tcase_add_test(tcase, a_stalled_reader_delays_nobody);
