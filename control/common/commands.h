@@ -136,7 +136,7 @@ struct command {
                   {VALUE("hostfile", "FILE", "the same from a file, with lines such as \"a slots=4\"")}, \
                   {NUMBER("slots", "N", 1, 65536, "the slots of a host that is given none")}, \
                   {NUMBER("ranks", "N", 1, 65536, "the job's size, if the matrix and the hosts do not show it")}, \
-                  {NUMBER("cores", "N", 1, 65536, "bind each rank to N cores of its own, and not to all")}, \
+                  {NUMBER("cores", "N", 1, 65536, "the cores that the rankfile binds each rank to")}, \
                   {VALUE("topology", "FILE", "a saved `tribctl --json topology show`, in place of a switch")}}) \
     X("connection", "show", show_connection, ctl_forward, .web = true, \
       .summary = "the clients and switches connected to this one")
