@@ -230,6 +230,11 @@ void ranks_start(struct dataplane *dataplane, const struct operator_set *operato
     open_lane(dataplane, operators);
 }
 
+struct instance *ranks_lane(void)
+{
+    return bench.lane;
+}
+
 void ranks_stop(void)
 {
     rte_mempool_free(bench.pool);

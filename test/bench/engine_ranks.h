@@ -20,6 +20,8 @@ void ranks_start(struct dataplane *dataplane, const struct operator_set *operato
 /* The reduction that the next bursts ask for, at first the built-in one. */
 void ranks_choose(const struct call *call);
 
+struct instance *ranks_lane(void);
+
 /* After the dataplane has been destroyed. */
 void ranks_stop(void);
 
