@@ -13,13 +13,12 @@ static struct instance *create(struct manager *manager, const struct seal *seal,
                                const struct lane_place *place)
 {
     void *memory = calloc(1, aggregate_size(place));
+    struct recipe recipe = operators_bind(manager, seal);
 
-    (void)manager;
-    (void)seal;
     if (!memory)
         return NULL;
     struct instance *instance = aggregate_init(memory, place);
-
+    aggregate_bind(instance, &recipe.operators);
     return instance;
 }
 

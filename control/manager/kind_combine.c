@@ -19,9 +19,10 @@ static struct appetite appetite(const struct seal *seal, unsigned child_count)
 static struct instance *create(struct manager *manager, const struct seal *seal,
                                const struct lane_place *place)
 {
-    void *memory = calloc(1, combine_size(place, &seal->recipe));
+    struct recipe recipe = operators_bind(manager, seal);
+    void *memory = calloc(1, combine_size(place, &recipe));
 
-    return memory ? combine_init(memory, place, &seal->recipe, manager_random(manager)) : NULL;
+    return memory ? combine_init(memory, place, &recipe, manager_random(manager)) : NULL;
 }
 
 static struct failure explain(const struct group *group, const struct instance *instance)
