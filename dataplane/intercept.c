@@ -345,10 +345,9 @@ static uint64_t tend(struct interceptor *self)
     return context->wake_at ? context->wake_at : NEVER;
 }
 
-uint64_t intercept_tend(struct worker *worker)
+uint64_t intercept_tend(struct worker *worker, uint64_t deadline)
 {
     const struct intercept_rules *rules = worker->rules->intercept;
-    uint64_t deadline = NEVER;
 
     for (unsigned i = 0; i < rules->interceptor_count; i++) {
         uint64_t due = rules->interceptors[i]->worker == worker ? tend(rules->interceptors[i]) : NEVER;

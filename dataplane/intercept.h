@@ -81,9 +81,9 @@ static inline const struct intercept_match *intercept_match(const struct interce
 struct queue;
 
 /* On a worker whose rules have `intercept`. The first is true if it has taken the untagged frame over, and
- * the second returns when the next timer is due. */
+ * the second brings a deadline forward to the next timer. */
 bool intercept_frame(struct queue *queue, struct worker *worker, struct rte_mbuf *frame);
-uint64_t intercept_tend(struct worker *worker);
+uint64_t intercept_tend(struct worker *worker, uint64_t deadline);
 
 /* Takes a PARCEL_MATCHED. */
 void intercept_handed_over(struct worker *worker, struct rte_mbuf *frame, unsigned port);
