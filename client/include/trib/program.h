@@ -25,7 +25,7 @@ extern "C" {
 enum {
     TRIB_PROGRAM_NAME_MAX = 31, /* of programs, operators, settings and counters */
     TRIB_PROGRAM_OPERATORS_MAX = 16,
-    TRIB_PROGRAM_SETTINGS_MAX = 16,
+    TRIB_PROGRAM_SETTINGS_MAX = 32,
     TRIB_PROGRAM_COUNTERS_MAX = 32,
     TRIB_PROGRAM_MATCHES_MAX = 8,
     TRIB_PROGRAM_REQUEST_MAX = 1024, /* these three in bytes */
