@@ -156,3 +156,18 @@ json_t *programs_show_counters(const struct manager *manager, const char *name)
     }
     return rows;
 }
+
+void programs_describe_change(const struct manager *manager, const struct program_change *change,
+                              json_t *rows)
+{
+    for (unsigned i = 0; i < change->coming_count; i++) {
+        const struct program *coming = &change->coming[i]->program;
+        const struct program *going = program_find(manager->env.programs, coming->name, strlen(coming->name));
+
+        if (!going || going->image->digest != coming->image->digest)
+            json_array_append_new(
+                rows, json_pack("{so so so}", "setting", shown("programs.%s.digest", coming->name), "old",
+                                going ? shown("%016" PRIx64, going->image->digest) : json_null(), "new",
+                                shown("%016" PRIx64, coming->image->digest)));
+    }
+}

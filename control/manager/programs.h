@@ -48,6 +48,9 @@ struct program_change {
 
 bool programs_prepare(struct manager *manager, const struct program_config *configs, unsigned count,
                       struct program_change *change);
+/* Between the two: adds a row of `setting`, `old` and `new` for each program whose code would change. */
+void programs_describe_change(const struct manager *manager, const struct program_change *change,
+                              json_t *rows);
 void programs_conclude(struct manager *manager, struct program_change *change, bool commit);
 
 /* The first step for a switch that does not run. Only `culprit` and `why` are left in `change`. */
