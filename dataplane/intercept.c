@@ -182,12 +182,14 @@ static bool is_intact(const struct rte_mbuf *frame, const struct packet *packet)
            (verdict == DROP_UDP_CHECKSUM && !load16(packet->transport + UDP_CHECKSUM));
 }
 
-/* Copies of a flooded frame reach switches that are not on its way, and each would count it. */
-static bool is_on_its_way(const struct worker *worker, const struct trail *trail)
+/* Copies of a flooded frame reach switches that are not on its way. One that added it to what it holds would
+ * have the server count it twice. */
+static bool may_see(const struct interceptor *self, const struct trail *trail)
 {
-    struct route route = route_of(worker, trail);
+    struct route route = route_of(self->worker, trail);
 
-    return route.ports && !route.flooded;
+    return route.ports &&
+           !(self->program->image->declared.flush && (route.flooded || is_martian(trail->from.ip)));
 }
 
 static void pass(struct queue *queue, struct worker *worker, struct rte_mbuf *frame)
@@ -251,7 +253,7 @@ static bool handle(struct queue *queue, const struct intercept_match *match, str
         return false;
 
     struct trail trail = trail_of(queue, frame, &packet);
-    if (is_martian(trail.from.ip) || !is_on_its_way(self->worker, &trail)) {
+    if (!may_see(self, &trail)) {
         flush(self);
         return false;
     }

@@ -213,8 +213,9 @@ struct trib_program {
 
     void (*timer)(struct trib_context *context);
     enum trib_verdict (*datagram)(struct trib_context *context, const struct trib_datagram *datagram);
-    /* Emits all that was absorbed: before the program is unloaded or the switch stops, and before the program
-     * sees a datagram that has another destination, next hop or VLAN than those absorbed by its match. */
+    /* For a program that absorbs: emits all of it. That is due before an unload or a stop, and before a
+     * datagram that the program cannot see, or that goes to another address, next hop or VLAN than those
+     * absorbed. */
     void (*flush)(struct trib_context *context);
 };
 

@@ -13,7 +13,7 @@ static struct {
     struct rule {
         bool installed;
         unsigned udp_port, queue;
-    } rules[LIMIT_SHARDS];
+    } rules[2 * LIMIT_SHARDS];
 } nic;
 
 static struct rte_flow *create(uint16_t ethdev, const struct rte_flow_attr *attributes,
@@ -85,6 +85,28 @@ START_TEST(a_refusal_leaves_no_rule_behind)
 }
 END_TEST
 
+START_TEST(programs_rules_come_and_go_as_far_as_there_is_room)
+{
+    const struct steering_target targets[] = {{config.ip, 53, 1}, {config.ip, 8125, 2}, {config.ip, 123, 0}};
+    const struct rule *added = &nic.rules[LIMIT_SHARDS];
+    struct steering steering = {.calls = &calls, .ethdev = ETHDEV};
+    char reason[160];
+
+    nic.room = LIMIT_SHARDS + 2;
+    ck_assert(steering_install(&steering, &config, reason, sizeof reason));
+    steering_follow(&steering, targets, 3, reason, sizeof reason);
+    ck_assert_str_eq(reason, "the port took all 16 rules, and 2 of 3 for programs");
+    ck_assert(added[0].udp_port == 53 && added[0].queue == 1 && added[1].udp_port == 8125 &&
+              added[1].queue == 2);
+
+    steering_follow(&steering, targets + 1, 1, reason, sizeof reason);
+    ck_assert_str_eq(reason, "the port took all 16 rules, and 1 of 1 for programs");
+    ck_assert(!added[0].installed && added[1].installed && nic.asked == LIMIT_SHARDS + 2);
+    steering_remove(&steering);
+    ck_assert_uint_eq(nic.installed, 0);
+}
+END_TEST
+
 static void setup(void)
 {
     memset(&nic, 0, sizeof nic);
@@ -97,5 +119,6 @@ Suite *unit_suite(void)
 
     tcase_add_test(tests, each_shard_goes_to_its_owner);
     tcase_add_loop_test(tests, a_refusal_leaves_no_rule_behind, 0, LIMIT_SHARDS);
+    tcase_add_test(tests, programs_rules_come_and_go_as_far_as_there_is_room);
     return suite;
 }
