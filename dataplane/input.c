@@ -414,6 +414,8 @@ void input_frames(struct worker *worker, struct queue *queue, struct rte_mbuf **
     }
     counter_add(&queue->counters.rx_packets, traffic.packets);
     counter_add(&queue->counters.rx_bytes, traffic.bytes);
+    if (queue->rules.mirrors[MIRROR_IN])
+        mirror_frames(queue, &(struct passage){MIRROR_IN, frames, count, traffic.packets});
 
     caches_renew(worker);
     worker->intake.port = queue->port->index;

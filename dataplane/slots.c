@@ -41,6 +41,8 @@ void slot_renew(struct dataplane *dataplane, unsigned slot, const char *name)
 {
     struct slot *self = &dataplane->slots[slot];
 
+    if (strcmp(self->last_name, name) != 0)
+        mirrors_forget(dataplane, slot);
     lldp_expire(&self->neighbours, NEVER);
     *self = (struct slot){0};
     snprintf(self->last_name, sizeof self->last_name, "%s", name);
@@ -96,9 +98,13 @@ void slots_publish(struct dataplane *dataplane)
     memset(rules, 0, sizeof *rules);
     rules->generation = dataplane->generation;
     rules->matrices = dataplane->matrices;
-    for (unsigned i = 0; i < DATAPLANE_PORTS; i++)
+    memcpy((void *)rules->mirrors, (const void *)dataplane->mirrors, sizeof rules->mirrors);
+    for (unsigned i = 0; i < DATAPLANE_PORTS; i++) {
         if (dataplane->slots[i].config)
             add_slot(rules, &dataplane->slots[i], i);
+        for (enum mirror_direction direction = 0; direction < MIRROR_DIRECTIONS; direction++)
+            rules->of[i].mirrors[direction] = mirrors_of(dataplane, i, direction);
+    }
     dataplane->rules = rules;
     for (unsigned i = 0; i < dataplane->launched; i++)
         doorbell_ring(&dataplane->workers[i]->bell);

@@ -13,6 +13,7 @@ struct rules {
     uint64_t members;            /* the ports that bridge */
     uint64_t carriers[VLAN_IDS]; /* the open ports that carry each VLAN */
     struct matrix *matrices;     /* by worker, or NULL */
+    struct mirror *mirrors[MIRRORS];
     struct port *ports[DATAPLANE_PORTS];
     struct port_rules of[DATAPLANE_PORTS];
 };

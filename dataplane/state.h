@@ -6,6 +6,7 @@
 #include "dataplane/caches.h"
 #include "dataplane/doorbell.h"
 #include "dataplane/matrix.h"
+#include "dataplane/mirror/copy.h"
 #include "dataplane/port/bank.h"
 #include "dataplane/slots.h"
 
@@ -134,6 +135,7 @@ struct dataplane {
     struct matrix *matrices; /* by worker, or NULL */
     uint64_t matrix_since;
     struct load load;
+    struct mirror *mirrors[MIRRORS];
     uint64_t next_sweep;
     unsigned launched;
     uint64_t generation;

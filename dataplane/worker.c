@@ -68,6 +68,7 @@ static void attach_queues(struct worker *worker)
 
     worker->generation = rules->generation;
     worker->matrix = rules->matrices ? &rules->matrices[worker->index] : NULL;
+    memcpy((void *)worker->set.mirrors, (const void *)rules->mirrors, sizeof rules->mirrors);
     worker->caches.expiry = 0;
     worker->polled_count = 0;
     for (unsigned i = 0; i < DATAPLANE_PORTS; i++) {

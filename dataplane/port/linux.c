@@ -5,6 +5,7 @@
  * switch's core. Where rmem_max leaves that queue too short, batches go to a second ring with large slots
  * instead. */
 #include "dataplane/error.h"
+#include "dataplane/mirror/copy.h"
 #include "dataplane/port/drivers.h"
 #include "dataplane/port/ecn.h"
 #include "dataplane/port/envelope.h"
@@ -282,6 +283,8 @@ static void linux_send(struct queue *queue, const struct peer *to, const struct 
 
     if (delivery.congested)
         counter_add(&queue->counters.ecn_marked, count);
+    if (unlikely(queue->rules.mirrors[MIRROR_OUT]))
+        mirror_burst(queue, to, burst, count, delivery.congested);
     pack_burst(pack, burst, count);
     if (count > 1 && atomic_load_explicit(&port->takes_udp_batches, memory_order_relaxed)) {
         unsigned sent = send_whole(&delivery, burst, count, pack->bytes);

@@ -202,10 +202,10 @@ static void adjust_headers(uint8_t *data, unsigned length, const struct offload 
     checksum_seed(transport + batch->checksum_offset, checksum_pseudo(ip, batch->protocol, transport_length));
 }
 
-static void finish_checksum(struct rte_mbuf *packet, const struct offload *offload)
+void offload_finish(uint8_t *data, unsigned length, const struct offload *offload)
 {
-    uint8_t *start = frame_data(packet) + offload->checksum_start;
-    uint64_t sum = checksum_bytes(start, packet->pkt_len - offload->checksum_start);
+    uint8_t *start = data + offload->checksum_start;
+    uint64_t sum = checksum_bytes(start, length - offload->checksum_start);
 
     if (offload->checksum_offset == UDP_CHECKSUM)
         checksum_store_udp(start + UDP_CHECKSUM, sum);
@@ -213,22 +213,35 @@ static void finish_checksum(struct rte_mbuf *packet, const struct offload *offlo
         checksum_store(start + offload->checksum_offset, sum);
 }
 
-struct rte_mbuf *offload_cut(const struct pools *pools, struct rte_mbuf *frame, unsigned index)
+static unsigned packet_length(struct rte_mbuf *frame, unsigned index)
+{
+    const struct offload *batch = frame_batch(frame);
+
+    if (!batch)
+        return frame->pkt_len;
+    return RTE_MIN(frame->pkt_len - index * batch->segment_size,
+                   (unsigned)batch->header_size + batch->segment_size);
+}
+
+unsigned offload_write(struct rte_mbuf *frame, unsigned index, uint8_t *out)
 {
     const struct offload *offload = frame_offload(frame);
-    unsigned start = offload->header_size + index * offload->segment_size;
-    unsigned size = frame->pkt_len - start;
+    unsigned length = packet_length(frame, index), headers = offload->header_size;
 
-    if (offload->segment_size && size > offload->segment_size)
-        size = offload->segment_size;
-
-    struct rte_mbuf *packet = frame_new(pools, offload->header_size + size);
-    if (!packet)
-        return NULL;
-    memcpy(frame_data(packet), frame_data(frame), offload->header_size);
-    memcpy(frame_data(packet) + offload->header_size, frame_data(frame) + start, size);
+    memcpy(out, frame_data(frame), headers);
+    memcpy(out + headers, frame_data(frame) + headers + (size_t)index * offload->segment_size,
+           length - headers);
     if (offload->segment_size)
-        adjust_headers(frame_data(packet), packet->pkt_len, offload, index);
-    finish_checksum(packet, offload);
+        adjust_headers(out, length, offload, index);
+    offload_finish(out, length, offload);
+    return length;
+}
+
+struct rte_mbuf *offload_cut(const struct pools *pools, struct rte_mbuf *frame, unsigned index)
+{
+    struct rte_mbuf *packet = frame_new(pools, packet_length(frame, index));
+
+    if (packet)
+        offload_write(frame, index, frame_data(packet));
     return packet;
 }

@@ -30,6 +30,12 @@ static inline unsigned offload_packets(struct rte_mbuf *frame)
     return frame_batch(frame) ? frame_batch(frame)->segments : 1;
 }
 
+/* Writes one of them, finished, and returns its length. */
+unsigned offload_write(struct rte_mbuf *frame, unsigned index, uint8_t *out);
+
+/* Finishes the checksum of a single packet. */
+void offload_finish(uint8_t *data, unsigned length, const struct offload *offload);
+
 /* A finished copy of one of them, or NULL if no mbuf is free. */
 struct rte_mbuf *offload_cut(const struct pools *pools, struct rte_mbuf *frame, unsigned index);
 

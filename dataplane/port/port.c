@@ -1,6 +1,7 @@
 #include "dataplane/port/port.h"
 
 #include "dataplane/error.h"
+#include "dataplane/mirror/copy.h"
 #include "dataplane/port/drivers.h"
 #include "dataplane/port/ecn.h"
 #include "dataplane/port/envelope.h"
@@ -168,6 +169,9 @@ static unsigned transmit(struct queue *queue, unsigned count)
         ecn_mark_frames(queue, queue->frames, count);
 
     struct traffic all = traffic_of(queue->frames, count);
+    if (unlikely(queue->rules.mirrors[MIRROR_OUT]))
+        mirror_frames(queue, &(struct passage){MIRROR_OUT, queue->frames, count, all.packets});
+
     unsigned sent = queue->port->driver->transmit(queue, queue->frames, count);
     struct traffic left = traffic_of(queue->frames + sent, count - sent);
 

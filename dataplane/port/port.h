@@ -5,6 +5,7 @@
 
 #include "dataplane/bridge/meter.h"
 #include "dataplane/drop_log.h"
+#include "dataplane/mirror/mirror.h"
 #include "dataplane/port/frame.h"
 #include "dataplane/port/interface.h"
 #include "dataplane/port/share.h"
@@ -58,6 +59,7 @@ struct port_rules {
     uint16_t vlan;     /* of untagged frames, or 0 */
     uint16_t own_vlan; /* for the switch's own frames, where nothing else says which */
     bool engines, lldp;
+    uint8_t mirrors[MIRROR_DIRECTIONS]; /* a bit for each that wants its packets */
     unsigned storm_limit;
     size_t ecn_threshold_bytes;
 };
@@ -69,6 +71,7 @@ struct queue_set {
     uint64_t now;
     struct counter drops[DROP_COUNT];
     uint64_t unflushed; /* a bit for each port */
+    struct mirror *mirrors[MIRRORS];
     struct share share;
     /* Passes finished frames to the worker that can transmit them, and returns how many it took. */
     unsigned (*relay)(struct queue_set *set, const struct port *port, struct rte_mbuf **frames,

@@ -1,6 +1,7 @@
 /* Ports of kind udp: ordinary sockets on the switch's address, one for control and one for each worker.
  * Arriving datagrams get made-up headers, so that they look like frames from any other port. */
 #include "dataplane/error.h"
+#include "dataplane/mirror/copy.h"
 #include "dataplane/port/drivers.h"
 #include "dataplane/port/envelope.h"
 #include "dataplane/port/interface.h"
@@ -298,6 +299,8 @@ static void udp_send(struct queue *queue, const struct peer *to, const struct ou
     struct sockaddr_in address = socket_address(to->ip, to->udp_port);
     struct pack *pack = &queue->set->share.pack;
 
+    if (unlikely(queue->rules.mirrors[MIRROR_OUT]))
+        mirror_burst(queue, to, burst, count, false);
     pack_burst(pack, burst, count);
     if (socket_index < self->socket_count) {
         bool batch = count > 1 && atomic_load_explicit(&port->takes_udp_batches, memory_order_relaxed);
