@@ -7,8 +7,10 @@ TEST_PACKAGES+=(tshark)
 # Unpacked, since installing it would start a collector.
 test_needs_capture() {
     local folder=build-peers/nfdump
-    [[ ! -x $folder/usr/bin/sfcapd ]] && ! command -v sfcapd >/dev/null && command -v dpkg-deb >/dev/null || return 0
+    [[ ! -x $folder/usr/bin/sfcapd ]] && command -v dpkg-deb >/dev/null || return 0
     say "unpacking nfdump into $folder"
     mkdir -p $folder
-    (cd $folder && quietly apt-get download nfdump && dpkg-deb --extract nfdump_*.deb . && rm nfdump_*.deb)
+    (cd $folder && quietly apt-get download nfdump nfdump-sflow && for package in *.deb; do
+        dpkg-deb --extract "$package" . && rm "$package"
+    done)
 }

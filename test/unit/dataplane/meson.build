@@ -11,3 +11,7 @@ endforeach
 
 test('table-memory', executable('test-table-memory', 'test_table_memory.c', dependencies: [unit_dep, engine_dep]),
      suite: 'unit')
+
+test('dataplane-telemetry',
+     executable('test_telemetry', 'test_telemetry.c', dependencies: [rig_dep, engine_dep, pcap_dep]),
+     suite: 'unit', timeout: 120)
