@@ -63,6 +63,7 @@ void caches_add_shortcut(const struct queue *queue, struct worker *worker, const
 unsigned caches_take_shortcuts(const struct queue *queue, struct worker *worker, struct rte_mbuf **frames,
                                unsigned count)
 {
+    const struct intercept_rules *intercept = worker->rules->intercept;
     unsigned arrival = queue->port->index, taken = 0, pushed = 0, out = 0;
     uint64_t pair = 0;
     struct traffic run = {0}; /* of that pair, and not counted yet */
@@ -74,7 +75,7 @@ unsigned caches_take_shortcuts(const struct queue *queue, struct worker *worker,
 
         if (known->start != key.start || known->rest != key.rest || known->arrival != arrival ||
             frame->pkt_len > known->longest || frame->pkt_len < ETH_SIZE + VLAN_SIZE ||
-            frame->ol_flags & FRAME_OFFLOADED)
+            frame->ol_flags & FRAME_OFFLOADED || (unlikely(intercept) && intercept_match(intercept, frame)))
             break;
         if (known->out != out && pushed < taken) {
             queue_push_all(&worker->queues[out], frames + pushed, taken - pushed);

@@ -228,6 +228,8 @@ static __rte_noinline enum frame_drop take_other(struct queue *queue, struct wor
     if (type == TYPE_IPV4 && queue->rules.engines && mac_is_switch(load_mac(frame_data(frame))) &&
         from_below(&worker->dataplane->bridge, queue) && seeks_leaf(worker, frame, &packet))
         return notify_control(queue, worker, frame, packet);
+    if (unlikely(worker->rules->intercept) && intercept_frame(queue, worker, frame))
+        return DROP_NONE;
     return forward_frame(queue, worker, frame);
 }
 

@@ -98,6 +98,7 @@ void slots_publish(struct dataplane *dataplane)
     memset(rules, 0, sizeof *rules);
     rules->generation = dataplane->generation;
     rules->matrices = dataplane->matrices;
+    rules->intercept = dataplane->interception.rules;
     memcpy((void *)rules->mirrors, (const void *)dataplane->mirrors, sizeof rules->mirrors);
     for (unsigned i = 0; i < DATAPLANE_PORTS; i++) {
         if (dataplane->slots[i].config)
@@ -109,6 +110,7 @@ void slots_publish(struct dataplane *dataplane)
     for (unsigned i = 0; i < dataplane->launched; i++)
         doorbell_ring(&dataplane->workers[i]->bell);
     readers_wait(dataplane->readers);
+    intercept_steer(dataplane);
 }
 
 void slots_pin_static_macs(struct dataplane *dataplane)

@@ -10,9 +10,10 @@
 
 struct rules {
     uint64_t generation;
-    uint64_t members;            /* the ports that bridge */
-    uint64_t carriers[VLAN_IDS]; /* the open ports that carry each VLAN */
-    struct matrix *matrices;     /* by worker, or NULL */
+    uint64_t members;                        /* the ports that bridge */
+    uint64_t carriers[VLAN_IDS];             /* the open ports that carry each VLAN */
+    struct matrix *matrices;                 /* by worker, or NULL */
+    const struct intercept_rules *intercept; /* NULL unless a program has a transparent handler or a timer */
     struct mirror *mirrors[MIRRORS];
     struct port *ports[DATAPLANE_PORTS];
     struct port_rules of[DATAPLANE_PORTS];

@@ -5,6 +5,7 @@
 
 #include "dataplane/caches.h"
 #include "dataplane/doorbell.h"
+#include "dataplane/intercept.h"
 #include "dataplane/matrix.h"
 #include "dataplane/mirror/copy.h"
 #include "dataplane/port/bank.h"
@@ -27,6 +28,7 @@ struct parcel {
     uint32_t port;
     enum {
         PARCEL_RECEIVED, /* a frame for one of its shards, which arrived on `port` */
+        PARCEL_MATCHED,  /* likewise, for one of its programs */
         PARCEL_TRANSMIT, /* a finished frame for a port that it polls */
         PARCEL_SEND,     /* from the control thread: a struct peer, then a datagram */
     } kind;
@@ -123,6 +125,7 @@ struct dataplane {
     struct rte_rcu_qsbr *readers;
     const struct rules *_Atomic rules;
     struct bridge bridge;
+    struct interception interception;
     struct rules rule_books[2]; /* in turn */
     struct doorbell bell;
 

@@ -183,6 +183,8 @@ static unsigned read_parcels(struct worker *worker, struct rte_ring *ring)
             input_handed_over(worker, parcel->frame, parcel->port);
         else if (parcel->kind == PARCEL_TRANSMIT)
             transmit_for_other(&worker->queues[parcel->port], parcel->frame);
+        else if (parcel->kind == PARCEL_MATCHED)
+            intercept_handed_over(worker, parcel->frame, parcel->port);
         else
             send_for_control(worker, parcel->frame);
     }
@@ -229,6 +231,8 @@ static uint64_t give_output(struct worker *worker)
 {
     uint64_t deadline = host_flush(worker->host, worker->now);
 
+    if (unlikely(worker->rules->intercept))
+        deadline = intercept_tend(worker, deadline);
     for (struct queue_set *set = &worker->set; set->unflushed; set->unflushed &= set->unflushed - 1)
         queue_flush(&worker->queues[__builtin_ctzll(set->unflushed)]);
     share_release(&worker->set.share);
