@@ -32,7 +32,7 @@ static bool spells(const char *word, const char *name, char letter)
 {
     if (word[1] != '-')
         return word[1] == letter && !word[2];
-    return word[2] && strncmp(word + 2, name, strlen(word + 2)) == 0;
+    return word[2] && strstr(name, word + 2) == name;
 }
 
 static bool is_followed_by_value(const char *word)

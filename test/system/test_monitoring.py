@@ -91,7 +91,11 @@ def test_metrics_count_what_happened_and_keep_names_as_text():
     assert ({"reason": "short-datagram", "port": "local"}, 3) in series["tributary_drop_packets_total"]
     assert series["tributary_pool_limit_bytes"] == [({}, 256 << 20)]
     assert series["tributary_port_rx_bytes_total"][0][1] > 6 * 2 * 4000
-    assert 0 < series["tributary_lcore_busy_seconds_total"][0][1] < series["tributary_switch_uptime_seconds"][0][1]
+    assert (
+        0
+        < series["tributary_lcore_busy_seconds_total"][0][1]
+        < series["tributary_switch_uptime_seconds"][0][1]
+    )
 
     assert [row["group"] for row in json.loads(fetch("/api/counter?subject=group")[2])][:4] == HOSTILE
     terminal = run("tribctl counter show group").stdout
@@ -223,7 +227,9 @@ def test_drops_lcores_and_the_matrix_in_the_terminal():
     switch = tribctl("switch")[0]["address"]
     before = datetime.now(UTC).replace(microsecond=0)
     run(f"trib-lab on 1 -- bash -c 'for i in 1 2; do echo x >/dev/udp/{switch}/9; done'")
-    [row] = wait_for(lambda: [r for r in tribctl("drop") if (r["reason"], r["count"]) == ("closed-udp-port", 2)])
+    [row] = wait_for(
+        lambda: [r for r in tribctl("drop") if (r["reason"], r["count"]) == ("closed-udp-port", 2)]
+    )
     assert row["port"] == "h1"
     assert before.timestamp() - 1 <= datetime.fromisoformat(row["first"]).timestamp()
     assert row["first"] <= row["last"]
@@ -277,6 +283,7 @@ def test_the_page_lists_exactly_the_counters():
     page = (ROOT / "docs/monitoring.md").read_text()
     rows = json.loads(run("tribd --local -- tribctl --json counter show").stdout)
     lines = [
-        f"| `{row['metric']}` | {row['kind']} | {', '.join(row['labels'])} | {row['description']} |" for row in rows
+        f"| `{row['metric']}` | {row['kind']} | {', '.join(row['labels'])} | {row['description']} |"
+        for row in rows
     ]
     assert re.findall(r"^\| `tributary_.*", page, re.MULTILINE) == lines, "\n".join(["paste:", *lines])
