@@ -138,6 +138,23 @@ struct command {
                   {NUMBER("ranks", "N", 1, 65536, "the job's size, if the matrix and the hosts do not show it")}, \
                   {NUMBER("cores", "N", 1, 65536, "the cores that the rankfile binds each rank to")}, \
                   {VALUE("topology", "FILE", "a saved `tribctl --json topology show`, in place of a switch")}}) \
+    X("program", "show", show_program, ctl_program_show, .web = true, \
+      .summary = "loaded programs, their settings, memory, users and counters", \
+      .options = {{VALUE("name", "NAME", "only this one"), .operand = true}}) \
+    X("program", "counters", show_program_counters, ctl_forward, \
+      .summary = "the counters of programs, and what each means", \
+      .options = {{VALUE("name", "NAME", "only this program's"), .operand = true}}) \
+    X("program", "load", load_program, ctl_program_load, .record = true, \
+      .summary = "load a program, until the switch stops", \
+      .details = "A program is trusted code: it runs inside the switch, with all of its privileges.\n", \
+      .options = {{OPERAND("file", "FILE", "a path with a slash, or the name of an installed program")}, \
+                  {VALUES("settings", "KEY=VALUE", "its settings"), .operand = true}, \
+                  {VALUE("name", "NAME", "what to call it (default: the file's name without .so)")}, \
+                  {VALUE("quota", "SIZE", "the most memory that it gets (default: what it asks for)")}, \
+                  {FLAG("replace", "take the place of a program of that name, unless that is in use")}}) \
+    X("program", "unload", unload_program, ctl_forward, .record = true, \
+      .summary = "unload a program, unless it is in use", \
+      .options = {{OPERAND("name", "NAME", "as `program show` gives it")}}) \
     X("connection", "show", show_connection, ctl_forward, .web = true, \
       .summary = "the clients and switches connected to this one")
 /* clang-format on */

@@ -91,7 +91,7 @@ static const struct setting program_settings[] = {
      .example = "\"statsd\""},
     {SETTING("name", TEXT, conf_program, name), RANGE(1, CONF_PROGRAM_NAME_MAX), LIVE,
      .example = "\"statsd\""},
-    {SETTING("quota", SIZE, conf_program, quota_bytes), RANGE(0, CONF_POOL_MAX), LIVE, .fallback = "\"16M\""},
+    {SETTING("quota", SIZE, conf_program, quota_bytes), RANGE(0, CONF_POOL_MAX), LIVE, .fallback = "0"},
     {SETTING("settings", PAIRS, conf_program, settings), RANGE(0, CONF_PAIRS), LIVE,
      .example = "{ port = \"8125\"; }"},
     {0},

@@ -8,6 +8,7 @@
 #include "control/daemon/keeping.h"
 #include "control/daemon/loop.h"
 #include "control/daemon/notify.h"
+#include "control/daemon/programs.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -91,7 +92,8 @@ bool daemon_check(struct conf *conf)
 {
     struct daemon daemon = {.conf = conf};
 
-    return (plan(&daemon) && claim_check(conf) && keeping_check(conf)) || complain("%s", conf->error);
+    return (plan(&daemon) && claim_check(conf) && keeping_check(conf) && daemon_programs_check(conf)) ||
+           complain("%s", conf->error);
 }
 
 static void post_mail(void *context, unsigned worker, const struct mail *mail)
@@ -156,6 +158,7 @@ static bool create_manager(struct daemon *daemon)
     };
 
     keeping_configure(daemon, &config, &env);
+    daemon_programs_configure(daemon, &env);
     memcpy(config.name, conf->name, sizeof config.name);
     for (unsigned i = 0; i < conf->parent_count; i++)
         config.parents[i] = dataplane_parent(daemon->dataplane, i);
@@ -196,7 +199,7 @@ static bool start_parts(struct daemon *daemon)
     daemon->dataplane = dataplane_create(&daemon->dataplane_config, &error);
     if (!daemon->dataplane)
         return conf_blame(daemon->conf, &error);
-    if (!create_manager(daemon) || !keeping_start(daemon))
+    if (!create_manager(daemon) || !keeping_start(daemon) || !daemon_programs_start(daemon))
         return false;
     return dataplane_start(daemon->dataplane, &error) || conf_blame(daemon->conf, &error);
 }
@@ -205,6 +208,8 @@ static bool stop_parts(struct daemon *daemon)
 {
     if (!daemon->dataplane)
         return true;
+    if (daemon->manager)
+        programs_stop(daemon->manager);
     dataplane_stop(daemon->dataplane);
     keeping_close(daemon);
     if (daemon->manager)

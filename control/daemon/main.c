@@ -3,6 +3,7 @@
 #include "control/config/draft.h"
 #include "control/daemon/daemon.h"
 #include "control/daemon/local.h"
+#include "control/daemon/programs.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -29,6 +30,8 @@ static const char usage[] =
     "  --state DIR        where sequences and durable keys are kept (default\n"
     "                     ~/.local/state/tributary/local-P; with CMD, a folder that ends with it)\n"
     "  --http P           serve the page and the metrics on 127.0.0.1:P; with 0, on any free port\n"
+    "  --program 'FILE [KEY=VALUE...]'\n"
+    "                     load a program, by its path or installed name; repeatable\n"
     "  --verbose          show the EAL's arguments and DPDK's log\n"
     "  --help, --version\n";
 
@@ -81,6 +84,9 @@ static bool take_option(int option, struct request *request, struct conf *conf)
             return complain("--state: give a directory's path of 1 to %d bytes", CONF_PATH_MAX);
         snprintf(conf->state_directory, sizeof conf->state_directory, "%s", optarg);
         return true;
+    case 'P':
+        request->local_option = "--program";
+        return daemon_program_option(conf, optarg);
     case 'p':
         request->local_option = "--port";
         request->port_given = true;
@@ -121,19 +127,13 @@ static bool check_request(const struct request *request)
 static int parse_request(int argc, char **argv, struct request *request, struct conf *conf)
 {
     static const struct option options[] = {
-        {"config", required_argument, NULL, 'c'},
-        {"check", no_argument, NULL, 'k'},
-        {"init", no_argument, NULL, 'i'},
-        {"local", no_argument, NULL, 'l'},
-        {"workers", required_argument, NULL, 'w'},
-        {"pool", required_argument, NULL, 'm'},
-        {"port", required_argument, NULL, 'p'},
-        {"verbose", no_argument, NULL, 'v'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},
-        {"state", required_argument, NULL, 's'},
-        {"http", required_argument, NULL, 't'},
-        {0},
+        {"config", required_argument, NULL, 'c'},  {"check", no_argument, NULL, 'k'},
+        {"init", no_argument, NULL, 'i'},          {"local", no_argument, NULL, 'l'},
+        {"workers", required_argument, NULL, 'w'}, {"pool", required_argument, NULL, 'm'},
+        {"port", required_argument, NULL, 'p'},    {"verbose", no_argument, NULL, 'v'},
+        {"help", no_argument, NULL, 'h'},          {"version", no_argument, NULL, 'V'},
+        {"state", required_argument, NULL, 's'},   {"program", required_argument, NULL, 'P'},
+        {"http", required_argument, NULL, 't'},    {0},
     };
 
     for (int option; (option = getopt_long(argc, argv, "+:c:h", options, NULL)) != -1;) {

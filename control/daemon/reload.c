@@ -4,6 +4,7 @@
 #include "control/daemon/eal.h"
 #include "control/daemon/http.h"
 #include "control/daemon/notify.h"
+#include "control/daemon/programs.h"
 #include "proto/failure.h"
 
 #include <inttypes.h>
@@ -54,6 +55,20 @@ static bool apply(struct daemon *daemon, struct conf *fresh)
     return good;
 }
 
+/* A program's file may have changed although no setting has. */
+static bool apply_with_programs(struct daemon *daemon, struct conf *fresh, json_t *changes)
+{
+    struct program_change programs;
+
+    if (!daemon_programs_prepare(daemon, fresh, &programs))
+        return false;
+
+    bool good = !json_array_size(changes) || apply(daemon, fresh);
+    programs_describe_change(daemon->manager, &programs, changes);
+    programs_conclude(daemon->manager, &programs, good);
+    return good;
+}
+
 /* NULL with fresh->error if nothing changed for a fault. */
 static json_t *attempt(struct daemon *daemon, struct conf *fresh)
 {
@@ -67,7 +82,7 @@ static json_t *attempt(struct daemon *daemon, struct conf *fresh)
     else if (*restart.text)
         conf_fail(fresh, NULL, "only a restart can change %s; restart tribd, or undo that and reload",
                   restart.text);
-    else if (!json_array_size(changes) || apply(daemon, fresh))
+    else if (apply_with_programs(daemon, fresh, changes))
         return changes;
     json_decref(changes);
     return NULL;
