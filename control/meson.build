@@ -13,6 +13,7 @@ subdir('plan')
 display_dep = declare_dependency(sources: files('ctl/display.c'), dependencies: common_dep)
 ctl_sources = files(
     'ctl/ask.c',
+    'ctl/capture.c',
     'ctl/diagnosis.c',
     'ctl/doctor.c',
     'ctl/groups.c',
@@ -21,12 +22,13 @@ ctl_sources = files(
     'ctl/main.c',
     'ctl/parse.c',
     'ctl/program.c',
+    'ctl/pcapng.c',
     'ctl/state.c',
     'ctl/topology.c',
     'ctl/traffic.c',
     'plan/command.c',
 )
-tribctl = executable('tribctl', ctl_sources, dependencies: [display_dep, plan_dep, store_dep], install: true)
+tribctl = executable('tribctl', ctl_sources, dependencies: [display_dep, pcap_dep, plan_dep, store_dep], install: true)
 
 config_deps = [common_dep, dataplane_dep, dependency('libconfig'), dependency('libmnl')]
 config_dep = declare_dependency(
@@ -45,6 +47,7 @@ daemon_sources = files(
     'counters/show.c',
     'counters/table.c',
     'daemon/answers.c',
+    'daemon/capture.c',
     'daemon/claim.c',
     'daemon/daemon.c',
     'daemon/eal.c',
@@ -57,6 +60,7 @@ daemon_sources = files(
     'daemon/programs.c',
     'daemon/reload.c',
     'daemon/server.c',
+    'daemon/sflow.c',
     'daemon/show.c',
     'daemon/show_bridge.c',
     'daemon/show_traffic.c',

@@ -76,10 +76,10 @@ union enclosure {
     char bytes[CMSG_SPACE(sizeof(int))];
 };
 
-static ssize_t send_line(int fd, struct iovec line, int descriptor)
+ssize_t channel_write(int fd, const void *bytes, size_t length, int descriptor)
 {
     union enclosure enclosure = {.bytes = {0}};
-    struct msghdr message = {.msg_iov = &line, .msg_iovlen = 1};
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes, length}, .msg_iovlen = 1};
 
     if (descriptor >= 0) {
         enclosure.header.cmsg_len = CMSG_LEN(sizeof descriptor);
@@ -123,7 +123,7 @@ json_t *channel_ask(int fd, const json_t *request, int descriptor)
         return NULL;
     }
     line[length++] = '\n';
-    if (send_line(fd, (struct iovec){line, length}, descriptor) < 0)
+    if (channel_write(fd, line, length, descriptor) < 0)
         return NULL;
     json_t *reply = json_load_callback(read_some, &reading, JSON_DISABLE_EOF_CHECK, NULL);
     if (json_object_get(reply, "result") || json_is_string(json_object_get(reply, "error")))

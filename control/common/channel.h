@@ -30,6 +30,9 @@ int channel_connect(const char *path, int timeout_ms);
  * EMSGSIZE for a request that cannot be sent. tribd gets a copy of `descriptor`, unless that is -1. */
 json_t *channel_ask(int fd, const json_t *request, int descriptor);
 
+/* Like send(), with a copy of `descriptor` unless that is -1. */
+ssize_t channel_write(int fd, const void *bytes, size_t length, int descriptor);
+
 /* Like recv(). A descriptor that came along replaces *descriptor, which is closed unless it is -1. */
 ssize_t channel_read(int fd, void *buffer, size_t size, int *descriptor);
 

@@ -88,6 +88,17 @@ struct command {
       .options = {{VALUE("subject", "SUBJECT", "such as port or group"), .operand = true}, \
                   {NUMBER("first", "N", 0, INT32_MAX, "leave out its first N rows")}, \
                   {NUMBER("count", "N", 1, COUNTER_ROWS_MAX, "at most N rows")}}) \
+    X("capture", "", start_capture, ctl_capture, .record = true, \
+      .summary = "write the packets that pass the switch's ports as pcapng", \
+      .details = "It runs until --count, --duration or Ctrl-C, and then says how many packets it lost.\n" \
+                 "Example: tribctl capture -p p0 -c 100 udp | tshark -r -\n", \
+      .options = {{VALUE("write", "FILE", "replace this file; the default is standard output"), .letter = 'w'}, \
+                  {VALUES("port", "NAME", "only this port; may be repeated"), .letter = 'p'}, \
+                  {VALUE("direction", "WAY", "in, out or both (the default), as the switch sees it")}, \
+                  {NUMBER("count", "N", 1, INT64_MAX, "end after N packets"), .letter = 'c'}, \
+                  {NUMBER("duration", "SECONDS", 1, 31536000, "end after this time")}, \
+                  {NUMBER("snaplen", "BYTES", 14, 65535, "keep only the start of each packet"), .letter = 's'}, \
+                  {VALUES("filter", "FILTER", "which packets, as for tcpdump"), .operand = true}}) \
     X("group", "show", show_group, ctl_groups, .web = true, \
       .summary = "groups, their progress, latency and the rank that is habitually last", \
       .options = {{FLAG("ended", "only those that have ended, with when and why")}, \

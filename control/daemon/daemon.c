@@ -2,6 +2,7 @@
 
 #include "control/config/settings.h"
 #include "control/counters/dpdk.h"
+#include "control/daemon/capture.h"
 #include "control/daemon/claim.h"
 #include "control/daemon/eal.h"
 #include "control/daemon/http.h"
@@ -9,6 +10,7 @@
 #include "control/daemon/loop.h"
 #include "control/daemon/notify.h"
 #include "control/daemon/programs.h"
+#include "control/daemon/sflow.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -255,7 +257,8 @@ static bool serve(struct daemon *daemon, int listener)
     sigset_t signals = handled_signals();
     bool eal = eal_start(daemon->conf, &daemon->placement, &daemon->needs, daemon_is_verbose(daemon));
     struct loop *loop = eal && start_parts(daemon) ? loop_create(daemon, listener, &signals) : NULL;
-    bool good = (loop && start_monitoring(daemon)) || complain("%s", daemon->conf->error);
+    bool good = (loop && start_monitoring(daemon) && sflow_prepare(daemon, daemon->conf, &daemon->sflow)) ||
+                complain("%s", daemon->conf->error);
 
     eal_release_log(!good);
     if (good) {
@@ -263,6 +266,8 @@ static bool serve(struct daemon *daemon, int listener)
         good = loop_run(loop) || complain("the event loop failed: %s", strerror(errno));
         notify_send("STOPPING=1", NULL);
     }
+    captures_end(daemon);
+    sflow_settle(daemon, NULL, true);
     if (loop)
         loop_destroy(loop);
     good &= stop_parts(daemon);

@@ -28,7 +28,9 @@ struct daemon {
     struct manager *manager;
     struct store *store; /* NULL without a state directory */
     struct loop *loop;
-    struct http *http; /* the loop's */
+    struct capture *captures;
+    struct sflow *sflow; /* NULL without a collector */
+    struct http *http;   /* the loop's */
     struct topology *topology;
     uint64_t started, next_store_warning;
     uint64_t reloads;

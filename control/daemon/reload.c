@@ -5,6 +5,7 @@
 #include "control/daemon/http.h"
 #include "control/daemon/notify.h"
 #include "control/daemon/programs.h"
+#include "control/daemon/sflow.h"
 #include "proto/failure.h"
 
 #include <inttypes.h>
@@ -44,13 +45,16 @@ static bool reconfigure_dataplane(struct daemon *daemon, struct conf *fresh)
 static bool apply(struct daemon *daemon, struct conf *fresh)
 {
     struct failure why;
+    struct sflow *sflow = NULL;
     bool good = (manager_prepare_tenants(daemon->manager, fresh->tenants, fresh->tenant_count, &why) ||
                  conf_fail(fresh, conf_setting(fresh, "tenants"), "%s", why.text)) &&
-                http_listen(daemon->http, fresh) && reconfigure_dataplane(daemon, fresh);
+                http_listen(daemon->http, fresh) && sflow_prepare(daemon, fresh, &sflow) &&
+                reconfigure_dataplane(daemon, fresh);
     const struct conf *kept = good ? fresh : daemon->conf;
 
     if (!good && !http_listen(daemon->http, daemon->conf))
         complain("%s", daemon->conf->error);
+    sflow_settle(daemon, sflow, good);
     manager_set_tenants(daemon->manager, kept->tenants, kept->tenant_count, &kept->fabric_key);
     return good;
 }
