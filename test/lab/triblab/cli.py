@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import options, state, supervisor
+from . import options, programs, state, supervisor
 from .common import LabError, say, shell_status
 from .topology import Topology
 from .verbs import VERBS
@@ -26,6 +26,7 @@ def _start_lab(words: list[str], command: list[str]) -> int:
     chosen, unknown = parser.parse_known_args(words, options.Options())
     if unknown:
         parser.error(f"{unknown[0]!r} is not an option or a verb (see --help); a command goes after `--`")
+    programs.share_folders(chosen.program)
     return supervisor.run(Topology(chosen, sorted(os.sched_getaffinity(0))), command)
 
 

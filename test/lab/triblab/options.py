@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from . import programs
+
 T = TypeVar("T")
 PORT_KINDS = ("linux", "af_packet", "af_xdp", "tap", "udp")
 SETTING = r"(?:(\w+):)?(\w+) *=(.+)"
@@ -35,6 +37,7 @@ class Options:
     state: str | None = None
     tenant: list[str] = field(default_factory=list)
     encrypt: bool = False
+    program: list[programs.Program] = field(default_factory=list)
     setting: list[str] = field(default_factory=list)
     port_setting: list[str] = field(default_factory=list)
     add_port: list[str] = field(default_factory=list)
@@ -125,6 +128,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="with a new key; repeatable",
     )
     add("--encrypt", action="store_true", help="every tenant requires encryption (alone: --tenant default)")
+    add(
+        "--program",
+        type=programs.parse,
+        action="append",
+        metavar=programs.FORM,
+        help="load a program, by its path or installed name, on all switches or one; repeatable",
+    )
     add(
         "--setting",
         type=matching(SETTING, "[SWITCH:]KEY=VALUE, such as ageing=2"),

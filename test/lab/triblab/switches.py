@@ -9,7 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from . import kernel, keys, network
+from . import kernel, keys, network, programs
 from .common import LAB_DIR, LabError, say
 from .topology import CONTROL_PORT, Switch, Topology
 
@@ -72,6 +72,7 @@ def configuration(topology: Topology, switch: Switch) -> str:
     lists = {
         "ports": _ports(topology, switch),
         "parents": [f'address = "{parent.address}"; port = "{parent.name}";' for parent in parents],
+        "programs": [programs.entry(each) for each in options.program if each["switch"] in ("", switch.name)],
         "tenants": [_tenant(text, options.encrypt) for text in keys.tenants(options)],
     }
     for key, groups in lists.items():

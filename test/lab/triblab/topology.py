@@ -69,6 +69,9 @@ class Topology:
         self.port_settings: dict[tuple[str, str], dict[str, str]] = {}
         for text in options.port_setting:
             self._set_ports(*re.findall(PORT_SETTING, text)[0])
+        for program in options.program:
+            if program["switch"]:
+                self.switch(program["switch"])
         for text in options.setting:
             name, key, value = re.findall(SETTING, text)[0]
             for switch in [self.switch(name)] if name else self.switches:
