@@ -9,6 +9,7 @@ enum {
     DROPS_MIN = 10,
     DROPS_RECENT_S = 60,
     SHORT_BY_TIMES = 4,
+    FAILURES_MAX = 3,
 };
 
 /* One switch, and what has been found so far. */
@@ -207,24 +208,34 @@ static void examine_active(const struct exam *exam, const json_t *group)
         examine_lag(exam, group);
 }
 
+static unsigned count_of(const struct exam *exam, const char *problem)
+{
+    unsigned count = 0;
+
+    for (size_t i = 0; i < json_array_size(exam->findings); i++)
+        count += says(json_array_get(exam->findings, i), "problem", problem);
+    return count;
+}
+
 static void examine_ended(const struct exam *exam, const json_t *group)
 {
     if (number_in(group, "age_s") > DIAGNOSIS_RECENT_S)
         return;
     examine_lag(exam, group);
-    if (says(group, "state", "failed"))
+    if (says(group, "state", "failed") && count_of(exam, "failed") < FAILURES_MAX)
         find(exam, "failed", group_of(group),
              phrase_of("The %s failed %.0f s ago: %s.", group_of(group).text, number_in(group, "age_s"),
                        text_in(group, "reason")),
-             "Remove that cause and start the job again.");
+             "Remove that cause and start the job again. `tribctl group show --ended` lists all.");
 }
 
 /* These come of ordinary retransmission, of jobs that end, and of what hosts send to any switch. */
 static bool is_harmless(const json_t *drop)
 {
-    static const char *const reasons[] = {"duplicate",          "stale-packet", "unknown-stream",
-                                          "unknown-connection", "link-local",   "filtered",
-                                          "unknown-ethertype"};
+    static const char *const reasons[] = {
+        "duplicate",  "stale-packet", "unknown-stream",    "unknown-connection",
+        "link-local", "filtered",     "unknown-ethertype", "unknown-ip-protocol",
+        "bad-arp",    "bad-icmp",     "bad-lldp"};
 
     for (size_t i = 0; i < sizeof reasons / sizeof *reasons; i++)
         if (says(drop, "reason", reasons[i]))

@@ -347,6 +347,8 @@ def test_refused_namespaces_are_explained():
         ("--bridge -- trib-lab on 4 -- true", "0 to 3"),
         ("--bridge -- trib-lab each --hosts 3-1 -- true", "runs backwards"),
         ("--bridge -- trib-lab link h0 h1 down", "no link between"),
+        ("--bridge -- trib-lab link h0 leaf0 loss 1", "start it with --wire"),
+        ("--setting leaf1:ageing=2", "no switch 'leaf1'"),
         ("--bridge -- trib-lab kill", "Linux bridges"),
     ],
 )

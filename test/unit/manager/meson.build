@@ -7,3 +7,5 @@ test('manager-shortage',
      executable('test_shortage', 'test_shortage.c', 'rack.c', dependencies: [unit_dep, manager_dep],
                 link_args: '-Wl,--wrap=calloc'), suite: 'unit', timeout: 120)
 test('combine', executable('test_combine', 'test_combine.c', dependencies: [unit_dep, engine_dep]), suite: 'unit')
+test('doctor', executable('test_doctor', 'test_doctor.c', meson.project_source_root() / 'control/ctl/diagnosis.c',
+                          dependencies: [unit_dep, common_dep]), suite: 'unit')
