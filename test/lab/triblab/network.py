@@ -154,7 +154,7 @@ def _ingress(device: str, *rules: str) -> str:
 
 
 def _loss_rules(link: Link, side: int, loss: float) -> str:
-    """Loses single wire packets from one end of a link, although the kernel carries them in bursts of up to 64 KiB.
+    """Loses single wire packets from one end, although the kernel carries them in bursts of up to 64 KiB.
 
     Splitting every burst costs too much, so only a sample is split, and loses that much more. The rest
     take a parallel veth: with as many hops on both paths, neither overtakes the other.
