@@ -77,7 +77,7 @@ NAMES(request_free, REQUEST_FREE);
         (buffer(in), in_counts, in_places, TYPE(in_type), buffer(out), out_counts, out_places,               \
          TYPE(out_type), COMM(comm))
 
-/* NOLINTBEGIN(readability-function-size): MPI sets the parameters */
+/* NOLINTBEGIN(readability-function-size,clang-analyzer-optin.mpi.*): MPI sets the forms; callers wait */
 APPLY(BLOCKING, send, SEND, MPI_Send, SEND_LISTS);
 APPLY(BLOCKING, bsend, BSEND, MPI_Bsend, SEND_LISTS);
 APPLY(BLOCKING, ssend, SSEND, MPI_Ssend, SEND_LISTS);
@@ -148,5 +148,5 @@ static void sendrecv_replace(void *data, In count, In type, In to, In in_tag, In
                                      COMM(comm), &received));
 }
 NAMES(sendrecv_replace, SENDRECV_REPLACE);
-/* NOLINTEND(readability-function-size) */
+/* NOLINTEND(readability-function-size,clang-analyzer-optin.mpi.*) */
 #endif

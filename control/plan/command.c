@@ -1,5 +1,5 @@
 /* tribctl plan: its options, the files that it writes and its summary. */
-#include "control/ctl/ctl.h"
+#include "control/ctl/topology.h"
 #include "control/plan/job.h"
 
 #include <errno.h>
@@ -61,24 +61,36 @@ static bool read_job(struct job *job, const json_t *arguments)
 static struct fabric *find_fabric(const struct invocation *invocation)
 {
     const char *path = argument_text(invocation->arguments, "topology");
-    struct phrase why;
 
     if (path)
         return fabric_load(path);
 
-    json_t *topology = ctl_ask(invocation, &(struct question){"topology", .verb = "show"}, &why);
+    json_t *topology = topology_fetch(invocation);
     struct fabric *fabric = topology ? fabric_create(topology, "the switch's topology") : NULL;
 
     if (!topology)
-        complain("%s; or give --topology FILE, as saved by `tribctl --json topology show`", why.text);
+        complain("away from a switch, give --topology FILE, as saved by `tribctl --json topology show`");
     json_decref(topology);
     return fabric;
 }
 
-/* A rankfile must bind every rank to something. */
+static int count_hosts(const struct job *job)
+{
+    bool *used = plan_allocate(job->hosts.names.count, sizeof *used);
+    int hosts = 0;
+
+    for (int rank = 0; rank < job->ranks; rank++) {
+        hosts += !used[job->planned[rank]];
+        used[job->planned[rank]] = true;
+    }
+    free(used);
+    return hosts;
+}
+
+/* A rankfile must bind every rank. "0:*" is the first socket; Open MPI 4 takes a bare "*" for core 0. */
 static void write_rankfile(FILE *file, const struct job *job, const json_t *arguments)
 {
-    int64_t cores = argument_number(arguments, "cores", 0);
+    int64_t cores = argument_number(arguments, "cores", count_hosts(job) < job->ranks);
     int *used = plan_allocate(job->hosts.names.count, sizeof *used);
 
     for (int rank = 0; rank < job->ranks; rank++) {
@@ -90,7 +102,7 @@ static void write_rankfile(FILE *file, const struct job *job, const json_t *argu
         else if (cores)
             fprintf(file, "%lld\n", first);
         else
-            fputs("*\n", file);
+            fputs("0:*\n", file);
     }
     free(used);
 }
@@ -132,18 +144,13 @@ static json_t *amount(double value)
 
 static json_t *summary_of(const struct job *job)
 {
-    bool *used = plan_allocate(job->hosts.names.count, sizeof *used);
     double saved = job->before.total > 0 ? 1 - job->after.total / job->before.total : 0;
-    int hosts = 0, moved = 0;
+    int moved = 0;
 
-    for (int rank = 0; rank < job->ranks; rank++) {
-        hosts += !used[job->planned[rank]];
-        used[job->planned[rank]] = true;
+    for (int rank = 0; rank < job->ranks; rank++)
         moved += job->planned[rank] != job->present[rank];
-    }
-    free(used);
-    return json_pack("[{si si si so so so so so sf}]", "ranks", job->ranks, "hosts", hosts, "moved_ranks",
-                     moved, "traffic_bytes", amount(job->bytes), "uplink_before_bytes",
+    return json_pack("[{si si si so so so so so sf}]", "ranks", job->ranks, "hosts", count_hosts(job),
+                     "moved_ranks", moved, "traffic_bytes", amount(job->bytes), "uplink_before_bytes",
                      amount(job->before.uplink_bytes), "uplink_after_bytes", amount(job->after.uplink_bytes),
                      "cost_before", amount(job->before.total), "cost_after", amount(job->after.total),
                      "saved_percent", round(saved * 1000) / 10);

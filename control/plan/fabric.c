@@ -36,7 +36,7 @@ static const char *text_at(const json_t *object, const char *key)
 
 static int index_find(const struct index *index, const char *key)
 {
-    int number = key ? names_find(&index->keys, key) : -1;
+    int number = key && index->places ? names_find(&index->keys, key) : -1;
 
     return number < 0 ? FABRIC_UNKNOWN : index->places[number];
 }
@@ -98,7 +98,7 @@ static bool add_link(struct fabric *fabric, const json_t *link, const struct ind
         return complain("%s: one of \"links\" has no \"switch\"", fabric->origin);
     if (state && strcmp(state, "forwarding") != 0)
         return true;
-    if (peer && (!kind || strcmp(kind, "host") != 0)) {
+    if (peer && (!kind || strcmp(kind, "switch") == 0)) {
         fabric->links[fabric->link_count][0] = names_add(&fabric->switches, at);
         fabric->links[fabric->link_count++][1] = names_add(&fabric->switches, peer);
     } else if (port && index_find(occupied, phrase_of("%s\n%s", at, port).text) == FABRIC_UNKNOWN) {

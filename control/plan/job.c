@@ -94,8 +94,11 @@ static void adopt_listed_names(struct job *job, const struct fabric *fabric)
 static bool plan_ranks(struct job *job, const struct fabric *fabric, int *places)
 {
     struct matrix *matrix = &job->matrix;
-    bool recorded = matrix->hosts.count;
 
+    if (job->hosts.total)
+        adopt_listed_names(job, fabric);
+
+    bool recorded = matrix->hosts.names;
     if (job->ranks && job->ranks < matrix->ranks)
         return complain("--ranks is %d, but the matrix has rank %d", job->ranks, matrix->ranks - 1);
     if (!recorded && !job->hosts.total)
@@ -104,8 +107,6 @@ static bool plan_ranks(struct job *job, const struct fabric *fabric, int *places
             "order of the ranks");
     job->ranks = job->ranks ? job->ranks : matrix->ranks;
     job->present = memcpy(plan_allocate(job->ranks, sizeof(int)), job->hosts.order, job->ranks * sizeof(int));
-    if (job->hosts.total)
-        adopt_listed_names(job, fabric);
     if ((recorded && !place_as_recorded(job)) || !check_room(job))
         return false;
 
@@ -184,6 +185,31 @@ static bool keep_pairs_among(struct matrix *matrix, const struct fabric *fabric,
     return good;
 }
 
+/* Only a rack's own leaf sees the traffic within it, and a plan that lacks that would scatter the rack. */
+static void look_for_unseen_rack(const struct problem *problem, const struct names *names)
+{
+    bool *seen = plan_allocate(problem->ranks, sizeof *seen);
+    int unseen = -1;
+
+    for (const struct pair *pair = problem->pairs; pair < problem->pairs + problem->pair_count; pair++)
+        seen[pair->from] |= problem_distance(problem, pair->from, pair->to) == FABRIC_RACK_DISTANCE;
+    for (int host = 0; host < problem->ranks && unseen < 0; host++) {
+        bool rack_seen = false;
+        int members = 0;
+
+        for (int other = 0; other < problem->ranks; other++) {
+            if (problem_distance(problem, host, other) <= FABRIC_RACK_DISTANCE)
+                members++, rack_seen |= seen[other];
+        }
+        unseen = members > 1 && !rack_seen ? host : -1;
+    }
+    if (unseen >= 0)
+        complain(
+            "the matrix has no traffic within the rack of %s; if there was some, add the matrix of its leaf",
+            names->names[unseen]);
+    free(seen);
+}
+
 /* The switch cannot tell a host's ranks apart, so they move together, as one rank of the problem. Hosts are
  * numbered as they were listed, so those in use come first. */
 static bool plan_hosts(struct job *job, const struct fabric *fabric, int *places)
@@ -222,6 +248,7 @@ static bool plan_hosts(struct job *job, const struct fabric *fabric, int *places
                                   ones, distances};
         int *moved = solve(job, &problem, same);
 
+        look_for_unseen_rack(&problem, &hosts->names);
         job->planned = plan_allocate(job->ranks, sizeof(int));
         for (int rank = 0; rank < job->ranks; rank++)
             job->planned[rank] = moved[job->present[rank]];

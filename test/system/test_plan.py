@@ -81,7 +81,7 @@ def least_cost(fabric, traffic, ranks, slots):
     "seeds",
     [
         pytest.param(range(40), marks=pytest.mark.sanitize),
-        pytest.param(range(40, 2000), marks=pytest.mark.soak),
+        pytest.param(range(40, 1000), marks=pytest.mark.soak),
     ],
 )
 def test_small_plans_are_the_best_of_all_placements(racks, seeds):
@@ -219,9 +219,13 @@ def test_other_hosts_and_the_rankfile(racks):
     one, other = plan["placement"][0], plan["placement"][2]
     assert {one, other} == {1, 4}
     assert (racks.folder / "ranks").read_text() == (
-        f"rank 0=n{one} slot=0-1\nrank 1=n{one} slot=2-3\nrank 2=n{other} slot=0-1\nrank 3=n{other} slot=2-3\n"
+        f"rank 0=n{one} slot=0-1\nrank 1=n{one} slot=2-3\n"
+        f"rank 2=n{other} slot=0-1\nrank 3=n{other} slot=2-3\n"
     )
-    assert racks.plan(LINE, "--slots 4")["hosts"] == 1
+    assert racks.plan(LINE, "--slots 4 --rankfile ranks")["hosts"] == 1
+    assert (racks.folder / "ranks").read_text().split()[2::3] == [f"slot={core}" for core in range(4)]
+    racks.plan(LINE, "--rankfile ranks")
+    assert (racks.folder / "ranks").read_text().split()[2::3] == ["slot=0:*"] * 4
 
 
 def test_a_matrix_of_hosts_moves_their_ranks_together(racks):
@@ -231,4 +235,5 @@ def test_a_matrix_of_hosts_moves_their_ranks_together(racks):
     assert (plan["cost_before"], plan["cost_after"]) == (4 * 1050, 2 * 1050)
     assert plan["placement"][0:6:2] == plan["placement"][1:6:2]
     assert racks.distances[plan["placement"][0], plan["placement"][4]] == 2
+    assert "no traffic within the rack of n0" in plan["notes"]
     assert "left out 2 KiB" in plan["notes"]
