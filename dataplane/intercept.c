@@ -283,6 +283,8 @@ static bool handle(struct queue *queue, const struct intercept_match *match, str
 
 static bool handle_or_count(struct queue *queue, const struct intercept_match *match, struct rte_mbuf *frame)
 {
+    if (is_later_fragment(frame_data(frame) + ETH_SIZE))
+        return false;
     if (handle(queue, match, frame))
         return true;
     tally(match->interceptor, TALLY_PASSED, offload_packets(frame));

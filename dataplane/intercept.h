@@ -56,7 +56,13 @@ struct interception {
     const struct intercept_rules *rules; /* NULL while no program has a transparent handler or a timer */
 };
 
-/* For a frame that may still have its tag. Fragments after the first have no port, and never match. */
+static inline bool is_later_fragment(const uint8_t *ip)
+{
+    return load16(ip + IP4_FRAGMENT) & IP4_FRAGMENT_MASK >> 1;
+}
+
+/* For a frame that may still have its tag. Fragments after the first have no port and match by their address,
+ * so that they keep their place among the datagrams that cross a ring. */
 static inline const struct intercept_match *intercept_match(const struct intercept_rules *rules,
                                                             const struct rte_mbuf *frame)
 {
@@ -64,15 +70,17 @@ static inline const struct intercept_match *intercept_match(const struct interce
     unsigned start = load16(data + ETH_TYPE) == TYPE_VLAN ? ETH_SIZE + VLAN_SIZE : ETH_SIZE;
     const uint8_t *ip = data + start;
 
-    if (frame->pkt_len < start + IP4_SIZE + UDP_SIZE || load16(ip - 2) != TYPE_IPV4 ||
-        ip[IP4_PROTOCOL] != IPPROTO_UDP || load16(ip + IP4_FRAGMENT) & IP4_FRAGMENT_MASK >> 1 ||
-        frame->pkt_len < start + ip4_header_size(ip) + UDP_SIZE)
+    if (frame->pkt_len < start + IP4_SIZE || load16(ip - 2) != TYPE_IPV4 || ip[IP4_PROTOCOL] != IPPROTO_UDP)
         return NULL;
 
-    uint16_t port = load16(ip + ip4_header_size(ip) + UDP_DESTINATION);
+    bool portless = is_later_fragment(ip);
+    if (!portless && frame->pkt_len < start + ip4_header_size(ip) + UDP_SIZE)
+        return NULL;
+
+    uint16_t port = portless ? 0 : load16(ip + ip4_header_size(ip) + UDP_DESTINATION);
     for (const struct intercept_match *match = rules->matches; match < rules->matches + rules->match_count;
          match++)
-        if (match->server.port == port &&
+        if ((portless || match->server.port == port) &&
             (!match->server.ip || match->server.ip == load32(ip + IP4_DESTINATION)))
             return match;
     return NULL;

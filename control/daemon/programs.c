@@ -5,6 +5,7 @@
 
 #include <libgen.h>
 #include <stdlib.h>
+#include <time.h>
 
 _Static_assert((int)CONF_PROGRAMS <= (int)PROGRAMS_MAX && (int)CONF_PAIRS <= (int)TRIB_PROGRAM_SETTINGS_MAX &&
                    sizeof((struct conf_pairs *)0)->all[0] == sizeof(struct program_setting),
@@ -22,7 +23,11 @@ static void detach(void *context, struct program *program)
 
 void daemon_programs_configure(struct daemon *daemon, struct manager_env *env)
 {
+    struct timespec wall;
+
+    clock_gettime(CLOCK_REALTIME, &wall);
     env->programs = dataplane_programs(daemon->dataplane);
+    env->programs->epoch = (uint64_t)wall.tv_sec * SECOND + (uint64_t)wall.tv_nsec - dataplane_now();
     env->attach = attach;
     env->detach = detach;
 }
@@ -81,6 +86,7 @@ bool daemon_programs_start(struct daemon *daemon)
 
     if (!prepare(daemon->manager, daemon->conf, &change))
         return false;
+    change.quiet = true;
     programs_conclude(daemon->manager, &change, true);
     return true;
 }

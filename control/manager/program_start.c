@@ -154,16 +154,15 @@ static bool start_seat(struct loaded *loaded, unsigned worker, const struct trib
     return true;
 }
 
-bool loaded_start(struct loaded *loaded, unsigned workers, const struct trib_context *model,
-                  struct failure *why)
+bool loaded_start(struct loaded *loaded, unsigned workers, uint64_t now, uint64_t epoch, struct failure *why)
 {
     const struct program *program = &loaded->program;
     const struct pool *pool = loaded->pool;
     bool everywhere = program->image->declared.answer;
     struct trib_context context = {
         .size = sizeof context,
-        .now = model->now,
-        .epoch = model->epoch,
+        .now = now,
+        .epoch = epoch,
         .memory = program->quota_bytes / (everywhere ? workers : 1) / BLOCK_ALIGNMENT * BLOCK_ALIGNMENT,
         .services = &services,
     };

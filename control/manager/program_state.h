@@ -35,9 +35,8 @@ bool loaded_read_settings(struct loaded *loaded, struct failure *why);
 /* Opens the file and reads the settings. */
 struct loaded *loaded_open(struct pool *pool, const struct program_config *config, struct failure *why);
 
-/* Set the program's worker first. `model` gives the time. */
-bool loaded_start(struct loaded *loaded, unsigned workers, const struct trib_context *model,
-                  struct failure *why);
+/* Set the program's worker first. */
+bool loaded_start(struct loaded *loaded, unsigned workers, uint64_t now, uint64_t epoch, struct failure *why);
 
 /* Stops what has been started. No worker may be using it. */
 void loaded_free(struct loaded *loaded);

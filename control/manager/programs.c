@@ -14,15 +14,12 @@ struct site {
     struct pool *pool;
     struct program_table *table;
     unsigned workers;
-    struct trib_context time;
+    uint64_t now;
 };
 
 static struct site site_of(struct manager *manager)
 {
-    return (struct site){&manager->pool,
-                         manager->env.programs,
-                         manager->config.workers,
-                         {.now = manager->clock.real, .epoch = manager->config.wall_offset}};
+    return (struct site){&manager->pool, manager->env.programs, manager->config.workers, manager->clock.real};
 }
 
 bool program_config_name(const struct program_config *config, char name[PROGRAM_NAME_SIZE],
@@ -165,7 +162,7 @@ static bool start_program(const struct site *site, struct loaded *loaded, struct
     change->coming[change->coming_count++] = loaded;
     loaded->program.worker = (unsigned)(site->table->serials % site->workers);
     loaded->program.serial = ++site->table->serials;
-    return loaded_start(loaded, site->workers, &site->time, &change->why) ||
+    return loaded_start(loaded, site->workers, site->now, site->table->epoch, &change->why) ||
            blame(change, loaded->program.name);
 }
 
@@ -322,7 +319,9 @@ void programs_conclude(struct manager *manager, struct program_change *change, b
         }
         if (env->attach)
             env->attach(env->context, program);
-        manager_log(manager, "program \"%s\" has been loaded from %s", program->name, program->image->path);
+        if (!change->quiet)
+            manager_log(manager, "program \"%s\" has been loaded from %s", program->name,
+                        program->image->path);
     }
 }
 

@@ -42,6 +42,7 @@ struct program_change {
     struct loaded *coming[PROGRAMS_MAX];
     bool going[PROGRAMS_MAX], kept[PROGRAMS_MAX]; /* by slot */
     unsigned coming_count;
+    bool quiet;  /* set it between the steps to log nothing */
     int culprit; /* index of the configuration that was refused, or -1 */
     struct failure why;
 };

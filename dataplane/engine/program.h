@@ -49,7 +49,7 @@ struct program {
 
 struct program_table {
     struct program *_Atomic slots[PROGRAMS_MAX];
-    uint64_t serials; /* the control thread's */
+    uint64_t serials, epoch; /* the control thread's; the second is as in struct trib_context */
 };
 
 /* Any thread. A NULL table holds no programs. */

@@ -123,18 +123,35 @@ static const char *name_of_copy(char name[COPY_NAME_SIZE], int copy)
     return name;
 }
 
-/* Code that cannot be unloaded keeps its descriptor, so that no later copy gets its name. */
-static void unload(void *handle, int copy)
+static bool name_is_taken(int copy)
 {
     char name[COPY_NAME_SIZE];
+    void *handle = dlopen(name_of_copy(name, copy), RTLD_NOW | RTLD_NOLOAD);
 
     if (handle)
         dlclose(handle);
-    handle = dlopen(name_of_copy(name, copy), RTLD_NOW | RTLD_NOLOAD);
+    return handle;
+}
+
+/* Code that could not be unloaded still goes by the number of its descriptor. */
+static int renumber(int copy, struct failure *why)
+{
+    while (copy >= 0 && name_is_taken(copy)) {
+        int higher = fcntl(copy, F_DUPFD_CLOEXEC, copy + 1);
+
+        if (higher < 0)
+            *why = failure_of(FAULT_SYSTEM, "no descriptor is left for its copy; raise ulimit -n");
+        close(copy);
+        copy = higher;
+    }
+    return copy;
+}
+
+static void unload(void *handle, int copy)
+{
     if (handle)
         dlclose(handle);
-    else
-        close(copy);
+    close(copy);
 }
 
 static struct program_image *link_copy(int copy, struct failure *why)
@@ -172,7 +189,7 @@ struct program_image *program_image_open(const char *file, bool guarded, struct 
     if (!program_search(file, path, why))
         return NULL;
 
-    int copy = make_copy(path, guarded, &digest, why);
+    int copy = renumber(make_copy(path, guarded, &digest, why), why);
     struct program_image *image = copy < 0 ? NULL : link_copy(copy, why);
     if (!image) {
         *why = failure_of(why->fault, "%s: %s", path, why->text);

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from authoring import tutorial
 from harness import BUILD, ROOT, run
 
 MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none"
@@ -32,7 +33,7 @@ def prefix(tmp_path_factory):
 
 def test_client_needs_only_libc_and_libsodium(prefix):
     assert [path.name for path in (prefix / "bin").iterdir()] == ["trib"]
-    assert [path.name for path in (prefix / "include").iterdir()] == ["trib.h"]
+    assert sorted(path.name for path in (prefix / "include").iterdir()) == ["trib", "trib.h"]
     for file in "bin/trib", "lib/libtrib.so":
         needed = re.findall(r"NEEDED +(lib\w+)", run(["objdump", "-p", prefix / file]).stdout)
         assert "libc" in needed
@@ -59,6 +60,24 @@ def test_example_in_the_manual(prefix, tmp_path, compiler):
         env={"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")},
     )
     assert run(f"tribd --local -- {MPIRUN} -n 2 {tmp_path}/sum").stdout == "2 ranks, sum 2\n" * 2
+
+
+def test_a_program_built_against_the_installed_header_runs(prefix, tmp_path):
+    (tmp_path / "pong.c").write_text(tutorial())
+    commands = re.search(r"```sh\n(.*?)```", (ROOT / "docs/programs.md").read_text(), re.S)[1]
+    lines = run(f"cd {tmp_path}; {commands}", env={"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}).stdout
+    assert lines.startswith("PONG\n")
+    assert re.search(r"^pong +pings +1 ", lines, re.M)
+    for compiler in "cc -std=c99", "c++ -std=c++11 -x c++":
+        run(f"{compiler} -Wall -Wextra -Wpedantic -Werror -fsyntax-only {prefix}/include/trib/program.h")
+
+
+def test_the_shipped_programs_are_installed(prefix):
+    assert {path.stem for path in prefix.glob("lib/tributary/programs/*.so")} == {
+        "exactsum",
+        "ratelimit",
+        "statsd",
+    }
 
 
 def test_coordination_examples(prefix, tmp_path):

@@ -45,4 +45,6 @@ def share_folders(programs: list[Program]) -> None:
     """Hosts run a program's operators too."""
     folders = [str(Path(program["file"]).parent) for program in programs if "/" in program["file"]]
     if folders:
-        os.environ["TRIB_PROGRAM_PATH"] = ":".join([*filter(None, [os.getenv("TRIB_PROGRAM_PATH")]), *folders])
+        os.environ["TRIB_PROGRAM_PATH"] = ":".join(
+            [*filter(None, [os.getenv("TRIB_PROGRAM_PATH")]), *folders]
+        )
