@@ -21,6 +21,8 @@ def test_junit(tmp_path):
         [
             "tribd",
             "--local",
+            "--program",
+            "ratelimit rate=3 period=86400",
             "--",
             "sh",
             "-c",

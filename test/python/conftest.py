@@ -11,7 +11,8 @@ from harness import background
 
 @pytest.fixture(scope="session")
 def switch():
-    with background(["tribd", "--local", "--", "sh", "-c", "echo $TRIB_SWITCH; exec cat"]) as process:
+    limit = ["--program", "ratelimit rate=3 period=86400"]
+    with background(["tribd", "--local", *limit, "--", "sh", "-c", "echo $TRIB_SWITCH; exec cat"]) as process:
         yield process.stdout.readline().strip()
         process.communicate("", 30)
 

@@ -23,6 +23,19 @@ def test_sequences_and_topics(client, unique, switch):
     assert space.subscribe(unique, 2).receive() == trib.Message(2, b"\0\1")
 
 
+def test_calls(client, unique):
+    space, key = client.space(), unique.encode() + b"\0\xff"
+    assert space.call("ratelimit", key, 2) == trib.CallResult(yes=True, found=False, reply=b"1")
+    assert space.call("ratelimit", key) == trib.CallResult(yes=True, found=True, reply=b"0")
+    assert not space.call("ratelimit", key) and space.call("ratelimit", request="0")
+    with pytest.raises(trib.RefusedError, match=r'program "ratelimit": .* from 0 to 3'):
+        space.call("ratelimit", key, 4)
+    with pytest.raises(trib.NotFoundError, match="not loaded"):
+        space.call("other")
+    with pytest.raises(trib.ArgumentError, match="1025 bytes"):
+        space.call("ratelimit", key, bytes(1025))
+
+
 def test_atomics(client, unique):
     space, key = client.space("volatile"), unique.encode() + b"\0\xff"
     assert not space.info().durable

@@ -291,7 +291,7 @@ START_TEST(ratelimit_is_the_textbooks_bucket_to_the_nanosecond)
         char wanted[32];
 
         model = cases[i];
-        for (unsigned setting = 0; setting < config.setting_count; setting++)
+        for (unsigned setting = 0; setting < sizeof values / sizeof *values; setting++)
             sprintf(config.settings[setting].text, "%" PRIu64, values[setting]);
         load(config, check_against_model, trib_program.state_size);
         for (unsigned turn = 0; turn < MANY / 2; turn++) {

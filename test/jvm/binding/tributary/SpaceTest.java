@@ -46,6 +46,18 @@ public class SpaceTest {
         assertThrows(NullPointerException.class, () -> space.next(null));
     }
 
+    @Test
+    public void calls() throws TribException {
+        Space.Answer first = space.call("ratelimit", "größe", "2");
+        assertTrue(first.yes && !first.found);
+        assertEquals("1", first.text());
+        Space.Answer second = space.call("ratelimit", bytes("größe"), bytes("2"));
+        assertTrue(!second.yes && second.found);
+        assertThrows(TribException.Refused.class, () -> space.call("ratelimit", "", "4"));
+        assertThrows(TribException.NotFound.class, () -> space.call("other", "", ""));
+        assertThrows(IllegalArgumentException.class, () -> space.call("ratelimit", new byte[256], new byte[0]));
+    }
+
     /** test_binding.py reads these back with the trib command. */
     @Test
     public void namesAreRealUtf8() throws TribException {
