@@ -1,6 +1,10 @@
 #include "control/manager/gauge.h"
 
-#define HALF_LIFE (5 * SECOND)
+#define HALF_LIFE (2 * SECOND)
+
+enum {
+    DATAGRAMS_WEIGHED = 256 /* of one feeding, each way */
+};
 
 void reading_add(struct reading *reading, const struct path *path)
 {
@@ -28,15 +32,32 @@ static double remainder_after(uint64_t time)
                : (1 - (double)(time % HALF_LIFE) / (2 * HALF_LIFE)) / (double)(UINT64_C(1) << halvings);
 }
 
+/* Adds the figures from `first` to before `end`, scaled down as far as makes `count` of them weigh `most`. */
+static void add_scaled(struct gauge *gauge, const double *news, unsigned first, unsigned end, double count,
+                       double most)
+{
+    for (unsigned i = first; i < end; i++)
+        gauge->figures[i] += count > most ? news[i] * most / count : news[i];
+}
+
+/* A link that turns slow carries little, so by count its fast past would outweigh its present. */
 void gauge_feed(struct gauge *gauge, const struct reading *before, const struct reading *after,
                 uint64_t since, uint64_t now)
 {
-    double kept = remainder_after(now - gauge->fed_at);
+    double kept = remainder_after(now - gauge->fed_at), news[FIGURES], round_trips = 0;
 
     /* What seemed lost may turn up, so a difference can be negative. */
-    for (unsigned i = 0; i < FIGURES; i++)
-        gauge->figures[i] =
-            gauge->figures[i] * kept + (double)(int64_t)(after->figures[i] - before->figures[i]);
+    for (unsigned i = 0; i < FIGURES; i++) {
+        news[i] = (double)(int64_t)(after->figures[i] - before->figures[i]);
+        round_trips += i >= FIGURE_ROUND_TRIPS ? news[i] : 0;
+        gauge->figures[i] *= kept;
+    }
+    add_scaled(gauge, news, FIGURE_RX_BYTES, FIGURE_RX_ARRIVED, 0, 0);
+    add_scaled(gauge, news, FIGURE_RX_ARRIVED, FIGURE_TX_ARRIVED, news[FIGURE_RX_ARRIVED], DATAGRAMS_WEIGHED);
+    add_scaled(gauge, news, FIGURE_TX_ARRIVED, FIGURE_ROUND_TRIP_NS, news[FIGURE_TX_ARRIVED],
+               DATAGRAMS_WEIGHED);
+    add_scaled(gauge, news, FIGURE_ROUND_TRIP_NS, FIGURES, round_trips, GAUGE_ROUND_TRIPS_WEIGHED);
+    gauge->losses = gauge->losses * kept + news[FIGURE_RX_LOST] + news[FIGURE_TX_LOST];
     gauge->active_ns = gauge->active_ns * kept + (double)(now - max_u64(since, gauge->fed_at));
     gauge->fed_at = now;
 }

@@ -5,6 +5,10 @@
 
 #include "proto/path.h"
 
+enum {
+    GAUGE_ROUND_TRIPS_WEIGHED = 16 /* of one feeding */
+};
+
 enum figure {
     FIGURE_RX_BYTES,
     FIGURE_TX_BYTES,
@@ -24,6 +28,7 @@ struct reading {
 
 struct gauge {
     double figures[FIGURES], active_ns;
+    double losses; /* both ways, and not scaled */
     uint64_t fed_at;
 };
 

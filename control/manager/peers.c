@@ -12,7 +12,7 @@
 
 enum {
     LOSSES_MIN = 8,
-    ROUND_TRIPS_MIN = 64,
+    ROUND_TRIPS_MIN = 3 * GAUGE_ROUND_TRIPS_WEIGHED,
     QUEUE_BYTES_MIN = 16384,
     TIMES_SLOWER = 4,
 };
@@ -76,7 +76,7 @@ static uint64_t round_trip_at(const struct peer_record *record, double share)
 
 static bool loses(const struct gauge *gauge, enum figure lost)
 {
-    return gauge->figures[lost] >= LOSSES_MIN && gauge_loss(gauge, lost) >= LOSSY_FROM;
+    return gauge->losses >= LOSSES_MIN && gauge_loss(gauge, lost) >= LOSSY_FROM;
 }
 
 /* A busy host answers late now and then, and a distant one always, but only a queue is full of data. */

@@ -185,6 +185,23 @@ START_TEST(a_link_is_judged_by_its_loss_and_its_queue)
 }
 END_TEST
 
+START_TEST(a_fast_past_does_not_hide_a_throttled_present)
+{
+    static struct peers peers;
+    struct peer_record *records[LINKS];
+    struct reading flood = {{[FIGURE_ROUND_TRIPS] = 1000000, [FIGURE_TX_ARRIVED] = 1000000}};
+
+    peers_init(&peers);
+    for (unsigned i = 0; i < LINKS; i++)
+        records[i] = peers_hold(&peers, &(struct peer){.ip = i});
+    gauge_feed(&records[0]->gauge, &(struct reading){0}, &flood, now - TICK, now);
+    carry(&peers, records, &(struct traffic){.round_trip = 10 * MILLISECOND, .bytes = 1472, .tx_lost = 50});
+    ck_assert_int_eq(records[0]->condition, LINK_THROTTLED);
+    ck_assert_double_gt(gauge_loss(&records[0]->gauge, FIGURE_TX_LOST), 0.04);
+    peers_destroy(&peers);
+}
+END_TEST
+
 START_TEST(only_so_many_links_without_connections_are_remembered)
 {
     static struct peers peers;
@@ -238,6 +255,7 @@ Suite *unit_suite(void)
     tcase_add_test(tests, an_operation_lasts_from_its_first_child_to_its_last_data);
     tcase_add_loop_test(tests, a_link_is_judged_by_its_loss_and_its_queue, 0,
                         sizeof link_cases / sizeof *link_cases);
+    tcase_add_test(tests, a_fast_past_does_not_hide_a_throttled_present);
     tcase_add_test(tests, only_so_many_links_without_connections_are_remembered);
     tcase_add_loop_test(tests, busy_tenants_do_not_push_out_a_quiet_one, 0, 2);
     suite_add_tcase(suite, tests);
