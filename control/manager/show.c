@@ -1,4 +1,5 @@
 /* Trees, the pool and connections as tribctl shows it. */
+#include "control/manager/program_state.h"
 #include "control/manager/state.h"
 #include "proto/text.h"
 
@@ -89,6 +90,14 @@ json_t *manager_show_pool(const struct manager *manager)
         add_holding(rows,
                     &(struct holding){"space", hosted->tenant, NULL, hosted->tenant->config.quota_bytes,
                                       hosted->held_bytes, hosted->held_bytes, 0, hosted->config->name, 0});
+    for (unsigned slot = 0; slot < PROGRAMS_MAX; slot++) {
+        const struct loaded *loaded = loaded_at(manager->env.programs, slot);
+
+        if (loaded)
+            add_holding(rows, &(struct holding){"program", NULL, NULL, loaded->program.quota_bytes,
+                                                loaded->used_bytes, loaded->used_bytes, 0,
+                                                loaded->program.name, 0});
+    }
     return rows;
 }
 
