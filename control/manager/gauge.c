@@ -1,9 +1,12 @@
 #include "control/manager/gauge.h"
 
 #define HALF_LIFE (2 * SECOND)
+#define RATE_HALF_LIFE (500 * MILLISECOND) /* shorter, since one rate may be a thousand times another */
+#define PAUSE_FROM (500 * MILLISECOND)
 
 enum {
-    DATAGRAMS_WEIGHED = 256 /* of one feeding, each way */
+    DATAGRAMS_WEIGHED = 256, /* of one feeding, each way */
+    ROUND_TRIPS_WEIGHED = 2,
 };
 
 void reading_add(struct reading *reading, const struct path *path)
@@ -23,13 +26,13 @@ void reading_add(struct reading *reading, const struct path *path)
 }
 
 /* Straight lines between the halvings are close enough. */
-static double remainder_after(uint64_t time)
+static double remainder_after(uint64_t time, uint64_t half_life)
 {
-    uint64_t halvings = time / HALF_LIFE;
+    uint64_t halvings = time / half_life;
 
-    return halvings >= 64
-               ? 0
-               : (1 - (double)(time % HALF_LIFE) / (2 * HALF_LIFE)) / (double)(UINT64_C(1) << halvings);
+    return halvings >= 64 ? 0
+                          : (1 - (double)(time % half_life) / (double)(2 * half_life)) /
+                                (double)(UINT64_C(1) << halvings);
 }
 
 /* Adds the figures from `first` to before `end`, scaled down as far as makes `count` of them weigh `most`. */
@@ -44,21 +47,24 @@ static void add_scaled(struct gauge *gauge, const double *news, unsigned first, 
 void gauge_feed(struct gauge *gauge, const struct reading *before, const struct reading *after,
                 uint64_t since, uint64_t now)
 {
-    double kept = remainder_after(now - gauge->fed_at), news[FIGURES], round_trips = 0;
+    uint64_t gap = now - gauge->fed_at;
+    double kept = remainder_after(gap, HALF_LIFE), rate_kept = remainder_after(gap, RATE_HALF_LIFE);
+    double news[FIGURES], round_trips = 0;
 
     /* What seemed lost may turn up, so a difference can be negative. */
     for (unsigned i = 0; i < FIGURES; i++) {
         news[i] = (double)(int64_t)(after->figures[i] - before->figures[i]);
         round_trips += i >= FIGURE_ROUND_TRIPS ? news[i] : 0;
-        gauge->figures[i] *= kept;
+        gauge->figures[i] *= i < FIGURE_RX_ARRIVED ? rate_kept : kept;
     }
     add_scaled(gauge, news, FIGURE_RX_BYTES, FIGURE_RX_ARRIVED, 0, 0);
     add_scaled(gauge, news, FIGURE_RX_ARRIVED, FIGURE_TX_ARRIVED, news[FIGURE_RX_ARRIVED], DATAGRAMS_WEIGHED);
     add_scaled(gauge, news, FIGURE_TX_ARRIVED, FIGURE_ROUND_TRIP_NS, news[FIGURE_TX_ARRIVED],
                DATAGRAMS_WEIGHED);
-    add_scaled(gauge, news, FIGURE_ROUND_TRIP_NS, FIGURES, round_trips, GAUGE_ROUND_TRIPS_WEIGHED);
+    add_scaled(gauge, news, FIGURE_ROUND_TRIP_NS, FIGURES, round_trips, ROUND_TRIPS_WEIGHED);
     gauge->losses = gauge->losses * kept + news[FIGURE_RX_LOST] + news[FIGURE_TX_LOST];
-    gauge->active_ns = gauge->active_ns * kept + (double)(now - max_u64(since, gauge->fed_at));
+    gauge->active_ns =
+        gauge->active_ns * rate_kept + (double)(gauge->fed_at && gap < PAUSE_FROM ? gap : now - since);
     gauge->fed_at = now;
 }
 
@@ -82,7 +88,8 @@ struct durations gauge_round_trips(const struct gauge *gauge)
     struct durations durations = {0};
 
     for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
-        durations.counts[i] = (uint64_t)gauge->figures[FIGURE_ROUND_TRIPS + i];
+        durations.counts[i] =
+            (uint64_t)(gauge->figures[FIGURE_ROUND_TRIPS + i] * GAUGE_FEEDING / ROUND_TRIPS_WEIGHED);
     return durations;
 }
 

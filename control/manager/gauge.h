@@ -6,7 +6,7 @@
 #include "proto/path.h"
 
 enum {
-    GAUGE_ROUND_TRIPS_WEIGHED = 16 /* of one feeding */
+    GAUGE_FEEDING = 1000 /* what the round trips of one feeding count for together, at most */
 };
 
 enum figure {

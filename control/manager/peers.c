@@ -12,9 +12,10 @@
 
 enum {
     LOSSES_MIN = 8,
-    ROUND_TRIPS_MIN = 3 * GAUGE_ROUND_TRIPS_WEIGHED,
+    ROUND_TRIPS_MIN = 3 * GAUGE_FEEDING,
     QUEUE_BYTES_MIN = 16384,
-    TIMES_SLOWER = 4,
+    TIMES_SLOWER = 8,
+    TIMES_SLOWER_THAN_SWITCHES = 32, /* for a host with no other to compare: switches answer faster */
 };
 
 void peers_init(struct peers *peers)
@@ -66,6 +67,11 @@ void peers_release(struct peers *peers, struct peer_record *record)
     peers->idle_count--;
 }
 
+static bool is_host(const struct peer_record *record)
+{
+    return !record->name[0];
+}
+
 /* 0 if it has too few. */
 static uint64_t round_trip_at(const struct peer_record *record, double share)
 {
@@ -80,24 +86,23 @@ static bool loses(const struct gauge *gauge, enum figure lost)
 }
 
 /* A busy host answers late now and then, and a distant one always, but only a queue is full of data. */
-static bool queues(const struct peer_record *record)
+static bool queues(const struct peer_record *record, unsigned times)
 {
     uint64_t delay = round_trip_at(record, 0.25);
     double rate = gauge_rate(&record->gauge, FIGURE_RX_BYTES) + gauge_rate(&record->gauge, FIGURE_TX_BYTES);
 
-    return record->usual_round_trip &&
-           delay >= max_u64(QUEUE_DELAY_MIN, TIMES_SLOWER * record->usual_round_trip) &&
+    return record->usual_round_trip && delay >= max_u64(QUEUE_DELAY_MIN, times * record->usual_round_trip) &&
            rate * (double)delay / SECOND >= QUEUE_BYTES_MIN;
 }
 
-/* `medians` has one for each link with recent traffic. */
-static void judge(struct peer_record *record, struct durations medians)
+/* `medians` has one for each link with recent traffic, and `hosts` of those lead to hosts. */
+static void judge(struct peer_record *record, struct durations medians, unsigned hosts)
 {
     uint64_t own = round_trip_at(record, 0.5);
 
     medians.counts[histogram_bucket(own)] -= own > 0;
     record->usual_round_trip = durations_quantile(&medians, 0.5);
-    if (queues(record))
+    if (queues(record, is_host(record) && hosts < 2 ? TIMES_SLOWER_THAN_SWITCHES : TIMES_SLOWER))
         record->condition = LINK_THROTTLED;
     else if (loses(&record->gauge, FIGURE_RX_LOST) || loses(&record->gauge, FIGURE_TX_LOST))
         record->condition = LINK_LOSSY;
@@ -108,16 +113,18 @@ static void judge(struct peer_record *record, struct durations medians)
 void peers_judge(struct peers *peers, uint64_t now)
 {
     struct durations medians = {0};
+    unsigned hosts = 0;
 
     list_each (struct peer_record, record, &peers->records, node) {
         uint64_t median = now - record->gauge.fed_at < COMPARED_FOR ? round_trip_at(record, 0.5) : 0;
 
         if (median)
             durations_add(&medians, median);
+        hosts += median && is_host(record);
     }
     list_each (struct peer_record, record, &peers->records, node) {
         if (record->gauge.fed_at >= peers->judged_at && now - record->gauge.fed_at < COMPARED_FOR)
-            judge(record, medians);
+            judge(record, medians, hosts);
     }
     peers->judged_at = now;
 }

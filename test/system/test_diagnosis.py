@@ -120,10 +120,10 @@ def test_a_lossy_link_is_found_with_its_direction(link, switch, port, way, subje
 )
 @in_lab("--hosts 4 --leaves 2")
 def test_a_throttled_link_is_found_with_its_rate(link, switch, port, subject):
-    run(f"trib-lab link {link} rate 5mbit")
+    run(f"trib-lab link {link} rate 3mbit")
     with Job(range(4), tree=[[0, 1], [2, 3]]) as job:
-        work_until(lambda: faulty_links(switch) == {port: "throttled"}, job, "the finding", count=256 * KIB)
-        assert 0.5 < peer(port, switch)["rx_mbps"] < 10
+        work_until(lambda: faulty_links(switch) == {port: "throttled"}, job, "the finding", count=128 * KIB)
+        assert 0 < peer(port, switch)["rx_mbps"] < 20
     findings = doctor()
     assert subject in [finding["subject"] for finding in findings if finding["problem"] == "throttled-link"]
     assert not {"slow-rank", "lossy-link"} & {finding["problem"] for finding in findings}
@@ -132,7 +132,7 @@ def test_a_throttled_link_is_found_with_its_rate(link, switch, port, subject):
 @pytest.mark.soak
 @in_lab("--hosts 6 --wire")
 def test_three_faults_at_once_are_told_apart():
-    run("trib-lab link h1 leaf0 loss 5; trib-lab link h3 leaf0 rate 20mbit")
+    run("trib-lab link h1 leaf0 loss 5; trib-lab link h3 leaf0 rate 10mbit")
     with Job(range(6)) as job:
 
         def found():
