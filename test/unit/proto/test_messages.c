@@ -43,6 +43,7 @@ static const struct message messages[] = {
     {.kind = MESSAGE_OPEN, .opening = {1, "space", 2}},
     {.kind = MESSAGE_OPENED, .opened = {1, {FAULT_FULL, "is full"}, 2, 3, 4, 5, 6, 1, 1, 7}},
     {.kind = MESSAGE_CLOSE, .opening = {.ticket = 1}},
+    {.kind = MESSAGE_LAG, .lag = {1, 2, 3, 4, "leaf", 5, 6, LINK_THROTTLED}},
     {.kind = MESSAGE_ROLLCALL, .rollcall = {.call = 1, .hops = 2}},
     {.kind = MESSAGE_REPORT, .rollcall = {1, 2, 3, {4, 5, 6}}},
 };
