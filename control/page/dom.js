@@ -74,8 +74,8 @@ export const duration = (us) => scaled(us, 1000, ["µs", "ms", "s"]);
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 export const byName = new Intl.Collator("en", { numeric: true }).compare;
 
-// From 0 to HEATS, by the square root, so that a light flow still shows beside a heavy one.
-export const heat = (value, peak) => Math.min(HEATS, Math.ceil(HEATS * Math.sqrt(value / peak)));
+// The colour, from 0 to HEATS, of a share of the peak.
+export const heat = (share) => Math.ceil(HEATS * share);
 
 export const scale = (peak) => [
   html("span", {}, "0"),

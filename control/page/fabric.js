@@ -1,14 +1,14 @@
 // Draws the switches in tiers, the links between them, and under each switch a tile for every other port.
-import { byId, byName, fit, heat, rate, scale, show, svg } from "./dom.js";
+import { byId, byName, fit, heat, rate, scale, show, svg, textWidth } from "./dom.js";
 import { isOff, linkTip, load, peakOf, peerText, stateText, toneOf } from "./links.js";
 
 const BOX = { width: 148, least: 84, height: 40 };
 const ROOMY = { width: 84, height: 36, gap: 4, labelled: true };
 const DENSE = { width: 14, height: 14, gap: 3, labelled: false };
-const PAD = 8, GAP = 12, TIER_GAP = 88;
+const PAD = 8, GAP = 12, TIER_GAP = 96;
 const ROOMY_ROWS = 10, LABELLED_WIRES = 12;
 
-const warmthOf = (link, peak) => (load(link) < peak / 200 ? 0 : heat(load(link), peak));
+const warmthOf = (link, peak) => (load(link) < peak / 200 ? 0 : heat(load(link) / peak));
 const spanOf = (cells, length, tile) => cells * (length + tile.gap) - tile.gap;
 
 // Gives each switch of a tier its size, within an equal share of the width if that can be done.
@@ -83,15 +83,23 @@ function drawWire({ link, from, to, side }, peak, parents, thin) {
     svg("path", { d, class: "reach" }));
 }
 
-// Labels of neighbouring wires take turns at two heights.
-function drawLabel({ link, from, to, lower, side }) {
-  const turn = lower.wires.top.findIndex((wire) => wire.link === link) % 2;
-  const along = turn ? 0.42 : 0.2;
-  const at = side === "top"
-    ? { x: (from.x + to.x) / 2, y: from.y - 30 }
-    : { x: from.x + (to.x - from.x) * along, y: from.y + (to.y - from.y) * along + 4 };
+// Each label slides along its wire to the first place that no other has taken.
+function drawLabels(wires) {
+  const taken = [];
+  const isFree = (box) => taken.every((other) => Math.abs(other.y - box.y) > 17 || Math.abs(other.x - box.x) > (other.width + box.width) / 2);
 
-  return svg("text", { ...at, class: "wire-label small middle" }, isOff(link) ? stateText(link) : rate(load(link)));
+  return wires.map(({ link, from, to, side }) => {
+    const text = isOff(link) ? stateText(link) : rate(load(link)), width = textWidth(text) + 12;
+    const places = side === "top"
+      ? [{ x: (from.x + to.x) / 2, y: from.y - 33, width }]
+      : [0.22, 0.44, 0.66, 0.33, 0.55, 0.8].map((along) => ({ x: from.x + (to.x - from.x) * along, y: from.y + (to.y - from.y) * along, width }));
+    const box = places.find(isFree) ?? places[0];
+
+    taken.push(box);
+    return svg("g", { class: ["label", toneOf(link)], tip: () => linkTip(link) },
+      svg("rect", { x: box.x - width / 2, y: box.y - 8, width, height: 16, rx: 8 }),
+      svg("text", { x: box.x, y: box.y + 4, class: "small middle" }, text));
+  });
 }
 
 function drawPort(link, x, y, tile, peak) {
@@ -141,11 +149,12 @@ export function drawFabric(fabric, parents) {
   const wires = route(between, nodes);
   const many = wires.length > LABELLED_WIRES;
   const above = wires.some((wire) => wire.side === "top" && wire.lower.y < TIER_GAP) ? 44 : 0;
+  const labels = !many && drawLabels(wires);
 
   wires.sort((a, b) => Boolean(toneOf(a.link)) - Boolean(toneOf(b.link)) || load(a.link) - load(b.link));
   show("fabric-scale", scale(rate(peak)));
   show("fabric", svg("svg", { width: width + 2, height: height + above, viewBox: `-1 ${-above} ${width + 2} ${height + above}`, role: "img", "aria-label": "The fabric. The table of links has the same facts." },
     wires.map((wire) => drawWire(wire, peak, parents, many)),
-    !many && wires.map(drawLabel),
+    labels,
     [...nodes.values()].map((node) => drawSwitch(node, fabric, peak, parents))));
 }

@@ -1,7 +1,7 @@
-// The table of groups, and the tree of one of them.
+// The table of groups, and the trees of the first few.
 import { byId, byName, duration, empty, fit, html, show, size, svg, table, tag, textWidth } from "./dom.js";
 
-const ROWS = 100, ENDED_ROWS = 5;
+const ROWS = 100, ENDED_ROWS = 5, TREES = 3;
 const NODE = { width: 110, height: 24, column: 150, row: 31 };
 const TONES = { active: "good", forming: "warn", recovering: "warn", failed: "bad" };
 
@@ -16,9 +16,9 @@ export function lagText(group) {
   return `${group.last}${group.last_host ? ` (${place})` : ""} is habitually last, by ${duration(group.last_by_us)}${link}`;
 }
 
-function drawTree(rows, group) {
+function drawTree(rows, group, picked) {
   const nodes = new Map(rows.map((row) => [row.switch, { ...row, x: 1 + row.level * NODE.column }]));
-  const width = byId("tree").clientWidth - 24;
+  const width = byId("tree").clientWidth - 40;
   let next = 0;
   const place = (node) => {
     node.children = [...nodes.values()].filter((each) => each.parent === node.switch && each.level > node.level);
@@ -45,10 +45,9 @@ function drawTree(rows, group) {
   const root = nodes.get(rows[0].switch);
 
   place(root);
-  return [
-    html("div", { class: "quiet" }, `The tree of ${titleOf(group)}`),
-    svg("svg", { width: Math.max(width, 3 * NODE.column), height: NODE.row * next, role: "img", "aria-label": "The group's tree" }, draw(root)),
-  ];
+  return html("figure", { class: [picked && "picked"] },
+    html("figcaption", { class: "quiet" }, `The tree of ${titleOf(group)}`),
+    svg("svg", { width: Math.max(width, 3 * NODE.column), height: NODE.row * next, role: "img", "aria-label": "The group's tree" }, draw(root)));
 }
 
 // `pick` is called with the key of a group that is clicked.
@@ -56,8 +55,8 @@ export function drawGroups(groups, trees, picked, pick) {
   const live = groups.filter(isLive);
   const rows = [...live.slice(0, ROWS), ...groups.filter((group) => !isLive(group)).slice(-ENDED_ROWS).reverse()];
   const active = live.filter((group) => group.state === "active");
-  const drawn = active.find((group) => keyOf(group) === picked) ?? active[0];
-  const isPicked = (group) => group === drawn && keyOf(group) === picked;
+  const isPicked = (group) => group.state === "active" && keyOf(group) === picked;
+  const drawn = active.sort((a, b) => isPicked(b) - isPicked(a) || b.size - a.size).slice(0, TREES);
   const title = (group) => {
     if (group.state !== "active") return titleOf(group);
     const button = html("button", { type: "button", "data-key": keyOf(group), "aria-pressed": isPicked(group) }, titleOf(group));
@@ -76,13 +75,14 @@ export function drawGroups(groups, trees, picked, pick) {
     ["", note],
   ];
   const tip = (group) => [titleOf(group), group.root && `root ${group.root}, epoch ${group.epoch}`, group.last && lagText(group), waiting(group), group.reason];
-  const tree = drawn ? treeOf(trees, keyOf(drawn)) : [];
 
   show("groups",
     rows.length
       ? table(columns, rows, (group) => ({ class: [isPicked(group) && "picked"], tip: () => tip(group) }))
       : empty("No group has crossed this switch yet. A job appears here when its first rank joins."),
     live.length > ROWS && html("p", { class: "quiet" }, `tribctl group show lists the other ${live.length - ROWS}.`));
-  if (tree.length) show("tree", html("div", {})); // so that it has its width
-  show("tree", tree.length > 0 && drawTree(tree, drawn));
+  show("tree", drawn.map((group) => {
+    const tree = treeOf(trees, keyOf(group));
+    return tree.length > 0 && drawTree(tree, group, isPicked(group));
+  }));
 }

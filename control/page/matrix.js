@@ -3,7 +3,8 @@ import { byId, byName, empty, fit, heat, html, rate, scale, show, size, svg, tex
 
 export const PAIRS = 5000; // those with the most bytes
 const ADDRESSES = 96; // the busiest
-const CELL_MAX = 30, LINE = 12, LABEL_MAX = 90;
+const IDLE_SHOWN = 32; // among more addresses than this, the idle ones are left out
+const CELL_MAX = 30, LINE = 12, LABEL_MAX = 90, PAD = 6;
 
 const pairKey = (pair) => `${pair.source} ${pair.destination}`;
 
@@ -26,7 +27,8 @@ function axisOf(pairs, fabric, valueOf) {
     ...fabric.hosts.map((host, place) => [host.address, { name: host.name, under: host.switch, place }]),
     ...fabric.switches.map((row) => [row.address, { name: row.name, place: fabric.hosts.length + 1 }]),
   ]);
-  const axis = [...totals.keys()]
+  const busy = [...totals.keys()].filter((address) => totals.get(address) > 0);
+  const axis = (totals.size > IDLE_SHOWN && busy.length ? busy : [...totals.keys()])
     .sort((a, b) => totals.get(b) - totals.get(a))
     .slice(0, ADDRESSES)
     .map((address) => ({ address, place: fabric.hosts.length, ...known.get(address) }))
@@ -45,15 +47,15 @@ export function drawMatrix(pairs, fabric, total) {
   const label = (end) => end.name ?? end.address;
   const full = (end) => [end.name, end.address, end.under && `under ${end.under}`].filter(Boolean).join(" ");
   const margin = Math.min(LABEL_MAX, Math.max(...axis.map((end) => textWidth(label(end))))) + 8;
-  const cell = Math.max(3, Math.min(CELL_MAX, Math.floor((Math.min(byId("matrix").clientWidth, 620) - margin) / axis.length)));
-  const side = cell * axis.length, every = Math.ceil(LINE / cell);
+  const cell = Math.max(3, Math.min(CELL_MAX, Math.floor((Math.min(byId("matrix").clientWidth, 620) - margin - PAD) / axis.length)));
+  const side = cell * axis.length, extent = margin + side + PAD, every = Math.ceil(LINE / cell);
   const peak = pairs.reduce((most, pair) => Math.max(most, valueOf(pair)), total ? 1 : 1e3);
 
   const drawCell = (pair) => {
     const row = places.get(pair.source), column = places.get(pair.destination);
     const tip = () => [`from ${full(axis[row])}`, `to ${full(axis[column])}`, `${rate(pair.bits_per_s)} now, ${size(pair.bytes)} in all`];
     return row !== undefined && column !== undefined &&
-      svg("rect", { class: ["cell", `h${heat(valueOf(pair), peak)}`], x: column * cell, y: row * cell, width: cell - (cell > 5), height: cell - (cell > 5), tip });
+      svg("rect", { class: ["cell", `h${heat(valueOf(pair) / peak)}`], x: column * cell, y: row * cell, width: cell - (cell > 5), height: cell - (cell > 5), tip });
   };
   const drawLabels = (end, index) => {
     const at = (index + 0.5) * cell + 3, text = fit(label(end), LABEL_MAX);
@@ -66,13 +68,13 @@ export function drawMatrix(pairs, fabric, total) {
     cell > 5 || end.under !== axis[index + 1]?.under ? `M0 ${(index + 1) * cell - 0.5}H${side}M${(index + 1) * cell - 0.5} 0V${side}` : "");
 
   show("matrix",
-    svg("svg", { width: margin + side, height: margin + side, viewBox: `${-margin} ${-margin} ${margin + side} ${margin + side}`, role: "img", "aria-label": "The traffic matrix. tribctl matrix show lists it." },
+    svg("svg", { width: extent, height: extent, viewBox: `${-margin} ${-margin} ${extent} ${extent}`, role: "img", "aria-label": "The traffic matrix. tribctl matrix show lists it." },
       svg("rect", { class: "ground", width: side, height: side }),
       svg("path", { class: "grid", d: rules.join("") }),
       pairs.map(drawCell),
       axis.map(drawLabels)),
     html("p", { class: "foot" },
       html("span", { class: "quiet" }, "Rows send to columns.", all > axis.length && ` The busiest ${axis.length} of ${all} addresses.`,
-        pairs.length === PAIRS && ` Only the ${PAIRS} largest pairs.`),
+        pairs.length >= PAIRS && ` Only the ${PAIRS} largest pairs.`),
       html("span", { class: "scale" }, scale(total ? size(peak) : rate(peak)))));
 }

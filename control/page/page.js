@@ -36,7 +36,7 @@ async function getFabric() {
 async function ask() {
   const [self] = await get("switch");
   const groups = await get("group"), trees = await get("tree");
-  const pairs = await get(`matrix?top=${PAIRS}`), at = performance.now();
+  const pairs = (await get(`matrix?top=${PAIRS}`)).filter((pair) => pair.source), at = performance.now();
 
   addRates(pairs, state?.pairs, (at - state?.at) / 1000);
   return { self, groups, trees, pairs, at, fabric: await getFabric(), time: new Date() };
