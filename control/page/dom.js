@@ -8,7 +8,9 @@ export const byId = (id) => document.getElementById(id);
 
 export function plain(text) {
   const escape = (byte) => `\\x${byte.toString(16).padStart(2, "0")}`;
-  return String(text).replace(UNSAFE, (character) => Array.from(new TextEncoder().encode(character), escape).join(""));
+  return String(text).replace(UNSAFE, (character) =>
+    Array.from(new TextEncoder().encode(character), escape).join(""),
+  );
 }
 
 // A class may be a list, in which false entries are skipped. `tip` is a function that returns lines.
@@ -23,7 +25,8 @@ function build(element, { tip, ...attributes }, children) {
   return element;
 }
 
-export const html = (tag, attributes, ...children) => build(document.createElement(tag), attributes, children);
+export const html = (tag, attributes, ...children) =>
+  build(document.createElement(tag), attributes, children);
 export const svg = (tag, attributes, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
@@ -31,7 +34,9 @@ export function show(id, ...children) {
   const focused = byId(id).contains(document.activeElement) && document.activeElement.dataset.key;
   byId(id).replaceChildren(build(document.createDocumentFragment(), {}, children));
   if (focused) {
-    [...byId(id).querySelectorAll("[data-key]")].find((each) => each.dataset.key === focused)?.focus({ preventScroll: true });
+    [...byId(id).querySelectorAll("[data-key]")]
+      .find((each) => each.dataset.key === focused)
+      ?.focus({ preventScroll: true });
   }
 }
 
@@ -41,9 +46,24 @@ export const tag = (tone, text) => html("span", { class: ["tag", tone] }, text);
 // A column is its heading, a function from a row to its cell, and optionally a class.
 export function table(columns, rows, attributesOf = () => ({})) {
   const cells = (row) => columns.map(([, cell, kind]) => html("td", { class: [kind] }, cell(row)));
-  return html("table", {},
-    html("thead", {}, html("tr", {}, columns.map(([heading, , kind]) => html("th", { class: [kind] }, heading)))),
-    html("tbody", {}, rows.map((row) => html("tr", attributesOf(row), cells(row)))));
+  return html(
+    "table",
+    {},
+    html(
+      "thead",
+      {},
+      html(
+        "tr",
+        {},
+        columns.map(([heading, , kind]) => html("th", { class: [kind] }, heading)),
+      ),
+    ),
+    html(
+      "tbody",
+      {},
+      rows.map((row) => html("tr", attributesOf(row), cells(row))),
+    ),
+  );
 }
 
 const ruler = document.createElement("canvas").getContext("2d");
@@ -68,7 +88,8 @@ function scaled(value, base, units) {
   return `${Number(value.toPrecision(3))} ${units[unit]}`;
 }
 
-export const rate = (bits) => scaled(Math.round(bits), 1000, ["bit/s", "kbit/s", "Mbit/s", "Gbit/s", "Tbit/s"]);
+export const rate = (bits) =>
+  scaled(Math.round(bits), 1000, ["bit/s", "kbit/s", "Mbit/s", "Gbit/s", "Tbit/s"]);
 export const size = (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
 export const duration = (us) => scaled(us, 1000, ["µs", "ms", "s"]);
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
@@ -91,8 +112,16 @@ export function refreshTip() {
   const tip = byId("tip");
   tip.hidden = !element;
   if (!element) return;
-  show("tip", tips.get(element)().flat().filter(Boolean).map((line) => html("div", {}, line)));
-  const beside = (at, extent, room) => `${Math.max(0, at + 14 + extent > room ? at - 14 - extent : at + 14)}px`;
+  show(
+    "tip",
+    tips
+      .get(element)()
+      .flat()
+      .filter(Boolean)
+      .map((line) => html("div", {}, line)),
+  );
+  const beside = (at, extent, room) =>
+    `${Math.max(0, at + 14 + extent > room ? at - 14 - extent : at + 14)}px`;
   tip.style.left = "0";
   tip.style.left = beside(pointer.x, tip.offsetWidth, document.documentElement.clientWidth);
   tip.style.top = beside(pointer.y, tip.offsetHeight, document.documentElement.clientHeight);

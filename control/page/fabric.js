@@ -5,8 +5,11 @@ import { isOff, linkTip, load, peakOf, peerText, stateText, toneOf } from "./lin
 const BOX = { width: 148, least: 84, height: 40 };
 const ROOMY = { width: 84, height: 36, gap: 4, labelled: true };
 const DENSE = { width: 14, height: 14, gap: 3, labelled: false };
-const PAD = 8, GAP = 12, TIER_GAP = 96;
-const ROOMY_ROWS = 10, LABELLED_WIRES = 12;
+const PAD = 8,
+  GAP = 12,
+  TIER_GAP = 96;
+const ROOMY_ROWS = 10,
+  LABELLED_WIRES = 12;
 
 const warmthOf = (link, peak) => (load(link) < peak / 200 ? 0 : heat(load(link) / peak));
 const spanOf = (cells, length, tile) => cells * (length + tile.gap) - tile.gap;
@@ -29,10 +32,14 @@ function measure(tier, room, tile) {
 
 function layOut(nodes, room) {
   const numbers = [...new Set(nodes.map((node) => node.tier))].sort((a, b) => b - a);
-  const tiers = numbers.map((number) => nodes.filter((node) => node.tier === number).sort((a, b) => byName(a.name, b.name)));
+  const tiers = numbers.map((number) =>
+    nodes.filter((node) => node.tier === number).sort((a, b) => byName(a.name, b.name)),
+  );
   const widths = tiers.map((tier) => {
     const width = measure(tier, room, ROOMY);
-    return width <= room + 1 && tier.every((node) => node.rows <= ROOMY_ROWS) ? width : measure(tier, room, DENSE);
+    return width <= room + 1 && tier.every((node) => node.rows <= ROOMY_ROWS)
+      ? width
+      : measure(tier, room, DENSE);
   });
   const width = Math.max(room, ...widths);
   let y = 2;
@@ -53,7 +60,10 @@ function layOut(nodes, room) {
 function anchor(node, side, wire) {
   const wires = node.wires[side];
   const step = Math.min(22, (node.boxWidth - 20) / wires.length);
-  return { x: node.x + (wires.indexOf(wire) - (wires.length - 1) / 2) * step, y: node.y + (side === "top" ? 0 : node.height) };
+  return {
+    x: node.x + (wires.indexOf(wire) - (wires.length - 1) / 2) * step,
+    y: node.y + (side === "top" ? 0 : node.height),
+  };
 }
 
 function route(links, nodes) {
@@ -68,55 +78,81 @@ function route(links, nodes) {
     const farX = (wire) => (wire.lower === node ? wire.upper : wire.lower).x;
     for (const side of Object.values(node.wires)) side.sort((a, b) => farX(a) - farX(b));
   }
-  return wires.map((wire) => ({ ...wire, from: anchor(wire.lower, "top", wire), to: anchor(wire.upper, wire.side, wire) }));
+  return wires.map((wire) => ({
+    ...wire,
+    from: anchor(wire.lower, "top", wire),
+    to: anchor(wire.upper, wire.side, wire),
+  }));
 }
 
 function drawWire({ link, from, to, side }, peak, parents, thin) {
   const warmth = warmthOf(link, peak);
-  const d = side === "top"
-    ? `M${from.x} ${from.y}C${from.x} ${from.y - 44} ${to.x + 8} ${to.y - 44} ${to.x + 8} ${to.y}`
-    : `M${from.x} ${from.y}L${to.x} ${to.y}`;
+  const d =
+    side === "top"
+      ? `M${from.x} ${from.y}C${from.x} ${from.y - 44} ${to.x + 8} ${to.y - 44} ${to.x + 8} ${to.y}`
+      : `M${from.x} ${from.y}L${to.x} ${to.y}`;
   const place = parents && (parents.get(link.switch) === link.peer ? "picked" : "aside");
 
-  return svg("g", { class: ["wire", `h${warmth}`, isOff(link) && "off", toneOf(link), place], tip: () => linkTip(link) },
+  return svg(
+    "g",
+    { class: ["wire", `h${warmth}`, isOff(link) && "off", toneOf(link), place], tip: () => linkTip(link) },
     svg("path", { d, "stroke-width": 1.5 + warmth * (thin ? 0.2 : 0.5) }),
-    svg("path", { d, class: "reach" }));
+    svg("path", { d, class: "reach" }),
+  );
 }
 
 // Each label slides along its wire to the first place that no other has taken.
 function drawLabels(wires) {
   const taken = [];
-  const isFree = (box) => taken.every((other) => Math.abs(other.y - box.y) > 17 || Math.abs(other.x - box.x) > (other.width + box.width) / 2);
+  const isFree = (box) =>
+    taken.every(
+      (other) => Math.abs(other.y - box.y) > 17 || Math.abs(other.x - box.x) > (other.width + box.width) / 2,
+    );
 
   return wires.map(({ link, from, to, side }) => {
-    const text = isOff(link) ? stateText(link) : rate(load(link)), width = textWidth(text) + 12;
-    const places = side === "top"
-      ? [{ x: (from.x + to.x) / 2, y: from.y - 33, width }]
-      : [0.22, 0.44, 0.66, 0.33, 0.55, 0.8].map((along) => ({ x: from.x + (to.x - from.x) * along, y: from.y + (to.y - from.y) * along, width }));
+    const text = isOff(link) ? stateText(link) : rate(load(link)),
+      width = textWidth(text) + 12;
+    const places =
+      side === "top"
+        ? [{ x: (from.x + to.x) / 2, y: from.y - 33, width }]
+        : [0.22, 0.44, 0.66, 0.33, 0.55, 0.8].map((along) => ({
+            x: from.x + (to.x - from.x) * along,
+            y: from.y + (to.y - from.y) * along,
+            width,
+          }));
     const box = places.find(isFree) ?? places[0];
 
     taken.push(box);
-    return svg("g", { class: ["label", toneOf(link)], tip: () => linkTip(link) },
+    return svg(
+      "g",
+      { class: ["label", toneOf(link)], tip: () => linkTip(link) },
       svg("rect", { x: box.x - width / 2, y: box.y - 8, width, height: 16, rx: 8 }),
-      svg("text", { x: box.x, y: box.y + 4, class: "small middle" }, text));
+      svg("text", { x: box.x, y: box.y + 4, class: "small middle" }, text),
+    );
   });
 }
 
 function drawPort(link, x, y, tile, peak) {
   const warmth = warmthOf(link, peak);
   const host = link.hosts.length === 1 && link.peer_kind === "host" && link.hosts[0];
-  const name = host ? host.name ?? host.address ?? link.port : peerText(link) || link.port;
-  const line = (offset, text) => svg("text", { x: x + tile.width / 2, y: y + offset, class: "small middle" }, fit(text, tile.width - 4));
+  const name = host ? (host.name ?? host.address ?? link.port) : peerText(link) || link.port;
+  const line = (offset, text) =>
+    svg("text", { x: x + tile.width / 2, y: y + offset, class: "small middle" }, fit(text, tile.width - 4));
 
-  return svg("g", { class: ["port", `h${warmth}`, isOff(link) && "off", toneOf(link)], tip: () => linkTip(link) },
+  return svg(
+    "g",
+    { class: ["port", `h${warmth}`, isOff(link) && "off", toneOf(link)], tip: () => linkTip(link) },
     svg("rect", { x, y, width: tile.width, height: tile.height, rx: tile.labelled ? 5 : 3 }),
-    tile.labelled && [line(15, name), line(29, isOff(link) ? link.state : rate(load(link)))]);
+    tile.labelled && [line(15, name), line(29, isOff(link) ? link.state : rate(load(link)))],
+  );
 }
 
 function drawSwitch(node, fabric, peak, parents) {
   const { x, y, tile, columns } = node;
-  const left = x - spanOf(columns, tile.width, tile) / 2, top = y + BOX.height + PAD;
-  const self = node.name === fabric.asked, room = node.boxWidth - 10;
+  const left = x - spanOf(columns, tile.width, tile) / 2,
+    top = y + BOX.height + PAD;
+  const self = node.name === fabric.asked,
+    room = node.boxWidth - 10;
   const tip = () => [
     node.name,
     node.address,
@@ -126,13 +162,38 @@ function drawSwitch(node, fabric, peak, parents) {
   ];
 
   return [
-    node.rows > 0 && svg("rect", { class: "rack", x: x - node.width / 2, y: y + BOX.height / 2, width: node.width, height: node.height - BOX.height / 2, rx: 8 }),
+    node.rows > 0 &&
+      svg("rect", {
+        class: "rack",
+        x: x - node.width / 2,
+        y: y + BOX.height / 2,
+        width: node.width,
+        height: node.height - BOX.height / 2,
+        rx: 8,
+      }),
     node.ports.map((link, index) =>
-      drawPort(link, left + (index % columns) * (tile.width + tile.gap), top + Math.floor(index / columns) * (tile.height + tile.gap), tile, peak)),
-    svg("g", { class: ["switch", self && "self", !node.answered && "silent", parents?.has(node.name) && "picked"], tip },
+      drawPort(
+        link,
+        left + (index % columns) * (tile.width + tile.gap),
+        top + Math.floor(index / columns) * (tile.height + tile.gap),
+        tile,
+        peak,
+      ),
+    ),
+    svg(
+      "g",
+      {
+        class: ["switch", self && "self", !node.answered && "silent", parents?.has(node.name) && "picked"],
+        tip,
+      },
       svg("rect", { x: x - node.boxWidth / 2, y, width: node.boxWidth, height: BOX.height, rx: 8 }),
       svg("text", { x, y: y + 17, class: "strong middle" }, fit(node.name, room, "bold 13px")),
-      svg("text", { x, y: y + 32, class: "small faint middle" }, fit(node.answered ? node.address ?? "" : "no report", room))),
+      svg(
+        "text",
+        { x, y: y + 32, class: "small faint middle" },
+        fit(node.answered ? (node.address ?? "") : "no report", room),
+      ),
+    ),
   ];
 }
 
@@ -153,8 +214,20 @@ export function drawFabric(fabric, parents) {
 
   wires.sort((a, b) => Boolean(toneOf(a.link)) - Boolean(toneOf(b.link)) || load(a.link) - load(b.link));
   show("fabric-scale", scale(rate(peak)));
-  show("fabric", svg("svg", { width: width + 2, height: height + above, viewBox: `-1 ${-above} ${width + 2} ${height + above}`, role: "img", "aria-label": "The fabric. The table of links has the same facts." },
-    wires.map((wire) => drawWire(wire, peak, parents, many)),
-    labels,
-    [...nodes.values()].map((node) => drawSwitch(node, fabric, peak, parents))));
+  show(
+    "fabric",
+    svg(
+      "svg",
+      {
+        width: width + 2,
+        height: height + above,
+        viewBox: `-1 ${-above} ${width + 2} ${height + above}`,
+        role: "img",
+        "aria-label": "The fabric. The table of links has the same facts.",
+      },
+      wires.map((wire) => drawWire(wire, peak, parents, many)),
+      labels,
+      [...nodes.values()].map((node) => drawSwitch(node, fabric, peak, parents)),
+    ),
+  );
 }

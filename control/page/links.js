@@ -24,7 +24,9 @@ export function peerText(link) {
 
 export const linkTip = (link) => [
   `${link.switch}, port ${link.port}`,
-  link.peer_kind ? `to ${peerText(link)}${link.peer_port ? `, port ${link.peer_port}` : ""}` : "Nothing has been heard here",
+  link.peer_kind
+    ? `to ${peerText(link)}${link.peer_port ? `, port ${link.peer_port}` : ""}`
+    : "Nothing has been heard here",
   link.hosts.length > 1 ? link.hosts.slice(0, 8).map(hostText) : link.hosts[0]?.address && link.hosts[0].mac,
   `${stateText(link)}, MTU ${link.mtu}`,
   `out ${rate(link.tx_bits_per_s)}, in ${rate(link.rx_bits_per_s)}`,
@@ -40,7 +42,14 @@ function meter(bits, peak) {
 
 export function drawLinks({ links }) {
   const wanted = byId("filter").value.trim().toLowerCase();
-  const words = (link) => [link.switch, link.port, link.peer, stateText(link), ...link.problems, ...link.hosts.map(hostText)];
+  const words = (link) => [
+    link.switch,
+    link.port,
+    link.peer,
+    stateText(link),
+    ...link.problems,
+    ...link.hosts.map(hostText),
+  ];
   const order = (link) => (toneOf(link) ? 0 : link.peer_kind === "switch" ? 1 : 2);
   const rows = links
     .filter((link) => words(link).join(" ").toLowerCase().includes(wanted))
@@ -64,5 +73,10 @@ export function drawLinks({ links }) {
   const shown = rows.slice(0, ROWS);
 
   show("links-note", shown.length < links.length ? `${shown.length} of ${links.length}` : links.length);
-  show("links", shown.length ? table(columns, shown, (link) => ({ tip: () => linkTip(link) })) : empty("No link matches the filter."));
+  show(
+    "links",
+    shown.length
+      ? table(columns, shown, (link) => ({ tip: () => linkTip(link) }))
+      : empty("No link matches the filter."),
+  );
 }

@@ -4,7 +4,10 @@ import { byId, byName, empty, fit, heat, html, rate, scale, show, size, svg, tex
 export const PAIRS = 5000; // those with the most bytes
 const ADDRESSES = 96; // the busiest
 const IDLE_SHOWN = 32; // among more addresses than this, the idle ones are left out
-const CELL_MAX = 30, LINE = 12, LABEL_MAX = 90, PAD = 6;
+const CELL_MAX = 30,
+  LINE = 12,
+  LABEL_MAX = 90,
+  PAD = 6;
 
 const pairKey = (pair) => `${pair.source} ${pair.destination}`;
 
@@ -21,7 +24,8 @@ export function addRates(pairs, earlier, seconds) {
 function axisOf(pairs, fabric, valueOf) {
   const totals = new Map();
   for (const pair of pairs) {
-    for (const end of [pair.source, pair.destination]) totals.set(end, (totals.get(end) ?? 0) + valueOf(pair));
+    for (const end of [pair.source, pair.destination])
+      totals.set(end, (totals.get(end) ?? 0) + valueOf(pair));
   }
   const known = new Map([
     ...fabric.hosts.map((host, place) => [host.address, { name: host.name, under: host.switch, place }]),
@@ -47,34 +51,79 @@ export function drawMatrix(pairs, fabric, total) {
   const label = (end) => end.name ?? end.address;
   const full = (end) => [end.name, end.address, end.under && `under ${end.under}`].filter(Boolean).join(" ");
   const margin = Math.min(LABEL_MAX, Math.max(...axis.map((end) => textWidth(label(end))))) + 8;
-  const cell = Math.max(3, Math.min(CELL_MAX, Math.floor((Math.min(byId("matrix").clientWidth, 620) - margin - PAD) / axis.length)));
-  const side = cell * axis.length, extent = margin + side + PAD, every = Math.ceil(LINE / cell);
+  const cell = Math.max(
+    3,
+    Math.min(CELL_MAX, Math.floor((Math.min(byId("matrix").clientWidth, 620) - margin - PAD) / axis.length)),
+  );
+  const side = cell * axis.length,
+    extent = margin + side + PAD,
+    every = Math.ceil(LINE / cell);
   const peak = pairs.reduce((most, pair) => Math.max(most, valueOf(pair)), total ? 1 : 1e3);
 
   const drawCell = (pair) => {
-    const row = places.get(pair.source), column = places.get(pair.destination);
-    const tip = () => [`from ${full(axis[row])}`, `to ${full(axis[column])}`, `${rate(pair.bits_per_s)} now, ${size(pair.bytes)} in all`];
-    return row !== undefined && column !== undefined &&
-      svg("rect", { class: ["cell", `h${heat(valueOf(pair) / peak)}`], x: column * cell, y: row * cell, width: cell - (cell > 5), height: cell - (cell > 5), tip });
+    const row = places.get(pair.source),
+      column = places.get(pair.destination);
+    const tip = () => [
+      `from ${full(axis[row])}`,
+      `to ${full(axis[column])}`,
+      `${rate(pair.bits_per_s)} now, ${size(pair.bytes)} in all`,
+    ];
+    return (
+      row !== undefined &&
+      column !== undefined &&
+      svg("rect", {
+        class: ["cell", `h${heat(valueOf(pair) / peak)}`],
+        x: column * cell,
+        y: row * cell,
+        width: cell - (cell > 5),
+        height: cell - (cell > 5),
+        tip,
+      })
+    );
   };
   const drawLabels = (end, index) => {
-    const at = (index + 0.5) * cell + 3, text = fit(label(end), LABEL_MAX);
-    return (axis.length - 1 - index) % every === 0 && [
-      svg("text", { x: -5, y: at, class: "small faint end" }, text),
-      svg("text", { x: 5, y: at, class: "small faint", transform: "rotate(-90)" }, text),
-    ];
+    const at = (index + 0.5) * cell + 3,
+      text = fit(label(end), LABEL_MAX);
+    return (
+      (axis.length - 1 - index) % every === 0 && [
+        svg("text", { x: -5, y: at, class: "small faint end" }, text),
+        svg("text", { x: 5, y: at, class: "small faint", transform: "rotate(-90)" }, text),
+      ]
+    );
   };
   const rules = axis.map((end, index) =>
-    cell > 5 || end.under !== axis[index + 1]?.under ? `M0 ${(index + 1) * cell - 0.5}H${side}M${(index + 1) * cell - 0.5} 0V${side}` : "");
+    cell > 5 || end.under !== axis[index + 1]?.under
+      ? `M0 ${(index + 1) * cell - 0.5}H${side}M${(index + 1) * cell - 0.5} 0V${side}`
+      : "",
+  );
 
-  show("matrix",
-    svg("svg", { width: extent, height: extent, viewBox: `${-margin} ${-margin} ${extent} ${extent}`, role: "img", "aria-label": "The traffic matrix. tribctl matrix show lists it." },
+  show(
+    "matrix",
+    svg(
+      "svg",
+      {
+        width: extent,
+        height: extent,
+        viewBox: `${-margin} ${-margin} ${extent} ${extent}`,
+        role: "img",
+        "aria-label": "The traffic matrix. tribctl matrix show lists it.",
+      },
       svg("rect", { class: "ground", width: side, height: side }),
       svg("path", { class: "grid", d: rules.join("") }),
       pairs.map(drawCell),
-      axis.map(drawLabels)),
-    html("p", { class: "foot" },
-      html("span", { class: "quiet" }, "Rows send to columns.", all > axis.length && ` The busiest ${axis.length} of ${all} addresses.`,
-        pairs.length >= PAIRS && ` Only the ${PAIRS} largest pairs.`),
-      html("span", { class: "scale" }, scale(total ? size(peak) : rate(peak)))));
+      axis.map(drawLabels),
+    ),
+    html(
+      "p",
+      { class: "foot" },
+      html(
+        "span",
+        { class: "quiet" },
+        "Rows send to columns.",
+        all > axis.length && ` The busiest ${axis.length} of ${all} addresses.`,
+        pairs.length >= PAIRS && ` Only the ${PAIRS} largest pairs.`,
+      ),
+      html("span", { class: "scale" }, scale(total ? size(peak) : rate(peak))),
+    ),
+  );
 }

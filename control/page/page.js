@@ -5,8 +5,10 @@ import { drawGroups, isLive, lagText, titleOf, treeOf } from "./groups.js";
 import { ails, drawLinks, peerText } from "./links.js";
 import { PAIRS, addRates, drawMatrix } from "./matrix.js";
 
-const PERIOD_MS = 2000, TIMEOUT_MS = 5000;
-const RETRY_MS = 250, RETRIES = 5; // while some switch has not reported
+const PERIOD_MS = 2000,
+  TIMEOUT_MS = 5000;
+const RETRY_MS = 250,
+  RETRIES = 5; // while some switch has not reported
 
 const view = { paused: false, total: false, picked: null };
 let state = null; // the last answers
@@ -35,8 +37,10 @@ async function getFabric() {
 
 async function ask() {
   const [self] = await get("switch");
-  const groups = await get("group"), trees = await get("tree");
-  const pairs = (await get(`matrix?top=${PAIRS}`)).filter((pair) => pair.source), at = performance.now();
+  const groups = await get("group"),
+    trees = await get("tree");
+  const pairs = (await get(`matrix?top=${PAIRS}`)).filter((pair) => pair.source),
+    at = performance.now();
 
   addRates(pairs, state?.pairs, (at - state?.at) / 1000);
   return { self, groups, trees, pairs, at, fabric: await getFabric(), time: new Date() };
@@ -45,16 +49,26 @@ async function ask() {
 function findingsOf({ fabric, groups }) {
   const place = (row) => `${row.switch}, port ${row.port}`;
   const ailment = (link) =>
-    link.condition === "lossy" ? `loses ${link.loss_percent}% of its datagrams` : "queues datagrams far longer than the others do";
+    link.condition === "lossy"
+      ? `loses ${link.loss_percent}% of its datagrams`
+      : "queues datagrams far longer than the others do";
   return [
     ...fabric.problems.map((row) => ["bad", row.problem, place(row), row.detail]),
-    ...fabric.links.filter(ails).map((link) => ["warn", link.condition, place(link), `the link to ${peerText(link)} ${ailment(link)}`]),
-    ...groups.filter((group) => isLive(group) && group.last).map((group) => ["warn", "straggler", titleOf(group), lagText(group)]),
+    ...fabric.links
+      .filter(ails)
+      .map((link) => ["warn", link.condition, place(link), `the link to ${peerText(link)} ${ailment(link)}`]),
+    ...groups
+      .filter((group) => isLive(group) && group.last)
+      .map((group) => ["warn", "straggler", titleOf(group), lagText(group)]),
   ];
 }
 
 function uptime(seconds) {
-  const [length, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([each]) => seconds >= each) ?? [1, "second"];
+  const [length, unit] = [
+    [86400, "day"],
+    [3600, "hour"],
+    [60, "minute"],
+  ].find(([each]) => seconds >= each) ?? [1, "second"];
   return count(Math.floor(seconds / length), unit);
 }
 
@@ -62,7 +76,8 @@ function drawSummary({ self, fabric, groups }) {
   const findings = findingsOf(state);
   const edge = fabric.links.filter((link) => link.peer_kind === "host");
   const sum = (key) => rate(edge.reduce((total, link) => total + link[key], 0));
-  const answered = fabric.switches.filter((row) => row.answered).length, all = fabric.switches.length;
+  const answered = fabric.switches.filter((row) => row.answered).length,
+    all = fabric.switches.length;
   const figures = [
     ["Switches", answered < all ? `${answered} of ${all}` : all, answered < all],
     ["Hosts", fabric.hosts.length],
@@ -75,9 +90,19 @@ function drawSummary({ self, fabric, groups }) {
   document.title = plain(`${self.name} · Tributary`);
   show("name", self.name);
   show("about", `${self.address} · version ${self.version} · up ${uptime(self.uptime_s)}`);
-  show("figures", figures.map(([name, value, bad]) => html("div", {}, html("dt", {}, name), html("dd", { class: [bad && "bad"] }, value))));
+  show(
+    "figures",
+    figures.map(([name, value, bad]) =>
+      html("div", {}, html("dt", {}, name), html("dd", { class: [bad && "bad"] }, value)),
+    ),
+  );
   byId("attention").hidden = !findings.length;
-  show("findings", findings.map(([tone, kind, place, detail]) => html("li", {}, tag(tone, kind), html("b", {}, place), detail)));
+  show(
+    "findings",
+    findings.map(([tone, kind, place, detail]) =>
+      html("li", {}, tag(tone, kind), html("b", {}, place), detail),
+    ),
+  );
 }
 
 function drawStatus() {
@@ -97,9 +122,14 @@ function draw() {
   const tree = treeOf(state.trees, view.picked);
 
   drawSummary(state);
-  show("fabric-note", tree.length ? `with the tree of ${titleOf(tree[0])}` : "the busier direction of each link");
+  show(
+    "fabric-note",
+    tree.length ? `with the tree of ${titleOf(tree[0])}` : "the busier direction of each link",
+  );
   drawFabric(state.fabric, tree.length ? new Map(tree.map((row) => [row.switch, row.parent])) : null);
-  drawGroups(state.groups, state.trees, view.picked, (key) => change({ picked: key === view.picked ? null : key }));
+  drawGroups(state.groups, state.trees, view.picked, (key) =>
+    change({ picked: key === view.picked ? null : key }),
+  );
   drawMatrix(state.pairs, state.fabric, view.total);
   drawLinks(state.fabric);
   refreshTip();
@@ -135,7 +165,8 @@ addEventListener("resize", draw);
 
 // One question at a time, and none for a page that nobody sees. A fault in drawing must not end the loop.
 for (;;) {
-  const asks = !view.paused && !document.hidden, first = !state;
+  const asks = !view.paused && !document.hidden,
+    first = !state;
   if (asks) await refresh().catch(reportError);
   await sleep(asks && !first ? PERIOD_MS : PERIOD_MS / 4);
 }
