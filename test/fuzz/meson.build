@@ -20,6 +20,8 @@ fuzz_programs = {
                      '../../client/cli/combine_format.c', '../../client/cli/combine_lines.c',
                      '../../client/mpi/defaults.c', '../../client/mpi/policy.c') + client_settings_sources,
                [cli_dep], ['-Wl,--wrap=getaddrinfo,--wrap=shared_key_read']],
+    'programs': [files('programs.c', '../../programs/statsd.c'),
+                 [proto_dep, dpdk_dep, declare_dependency(include_directories: trib_include)], []],
 }
 fuzzers = []
 foreach name, parts : fuzz_programs

@@ -138,6 +138,8 @@ SEEDS = {
         b"SLURM_JOB_ID=77\nSLURM_STEP_ID=0\nSLURM_PROCID=3\nSLURM_STEP_NUM_TASKS=6",
         b"TRIB_MPI_OFFLOAD=all=off,allreduce=8-4K,bcast=on\nTRIB_MPI_REPORT=1\nTRIB_MPI_JOIN_AFTER=3",
     ],
+    "statsd": [b"a:1|c\nb:-2|c|@0.1\xffg:2.5|g\ng:+3|g\n\xfft:3|ms\ng:1|g|#x"],
+    "match": [bytes(12) + b"\x08\x00\x45" + bytes(8) + b"\x11" + bytes(12) + b"\x1f\xbd" + bytes(8)],
     "key-file": [b"0123456789abcdef" * 4 + b"\n"],
     "numbers": [bytes([kind]) + b"1 2, 3e1\r\n5.0 -7 0.1 inf nan" for kind in range(12)]
     + [b"\x03" + "[1.5, 2]\n".encode("utf-16")],

@@ -14,6 +14,7 @@ PROGRAMS = {
     "switch": {"frames": 5000, "lldp": 5000, "state": 500, "configuration": 500, "requests": 1000},
     "dataplane": {"dispatch": 2000},
     "topology": {"reports": 3000},
+    "programs": {"statsd": 5000, "match": 2000},
     "client": {
         "client-file": 2000,
         "environment": 2000,
