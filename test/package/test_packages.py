@@ -20,7 +20,7 @@ def clients(tmp_path_factory):
 @pytest.fixture(scope="module")
 def switch(clients):
     root, _ = clients
-    root.install(["tributary-switch", "tributary-lab", "tributary-doc"])
+    root.install(["tributary-switch", "tributary-programs", "tributary-lab", "tributary-doc"])
     return root
 
 
@@ -35,6 +35,12 @@ def test_allreduce_without_root(switch):
     output = switch.run(f"setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME=/tmp {job}").stdout
     assert output.startswith("42\n42\n")
     assert re.search(r'"operations": 1\b', output)
+
+
+def test_switch_and_hosts_find_the_shipped_programs(switch):
+    job = "tribd --local --program exactsum -- trib allreduce --op exactsum"
+    assert switch.run(f"echo 0.5 | TRIB_RANK=0 TRIB_SIZE=1 {job}").stdout == "0.5\n"
+    assert switch.run("tribd --local --program ratelimit -- trib call ratelimit key").stdout.strip() == "99"
 
 
 @pytest.mark.parametrize("kind", ["linux", "af_packet", "tap"])
