@@ -86,6 +86,16 @@ static bool join_filter(struct capture *capture)
     return true;
 }
 
+/* libpcap asks Linux for a packet's direction or interface by loads from negative offsets. Anywhere else such
+ * a filter would silently match nothing. */
+static bool needs_kernel(const struct bpf_program *program)
+{
+    for (const struct bpf_insn *each = program->bf_insns; each < program->bf_insns + program->bf_len; each++)
+        if (BPF_CLASS(each->code) == BPF_LD && BPF_MODE(each->code) == BPF_ABS && each->k > INT32_MAX)
+            return true;
+    return false;
+}
+
 /* Here and not in tribd, since a host's name in it has to be looked up. */
 static bool send_filter(const char *text)
 {
@@ -98,6 +108,8 @@ static bool send_filter(const char *text)
     if (pcap_compile(compiler, &program, text, 1, PCAP_NETMASK_UNKNOWN) != 0)
         complain("filter \"%.200s\": %s; see man pcap-filter, and name a file with -w", text,
                  pcap_geterr(compiler));
+    else if (needs_kernel(&program))
+        complain("a filter cannot use inbound, outbound or ifindex; give --direction or --port");
     else if (program.bf_len > MIRROR_FILTER_MAX)
         complain("the filter needs %u instructions, and the limit is %d; simplify it", program.bf_len,
                  MIRROR_FILTER_MAX);
@@ -190,11 +202,11 @@ static bool open_output(struct capture *capture)
 {
     struct phrase names = {""};
 
+    catch_signals();
     capture->output =
         capture->path ? open(capture->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : STDOUT_FILENO;
     if (capture->output < 0)
         return complain("cannot write %s: %s; choose another file", capture->path, strerror(errno));
-    catch_signals();
     pcapng_section(&capture->blocks, "tribctl " TRIB_BUILD_VERSION);
     for (size_t i = 0; i < json_array_size(capture->ports); i++) {
         const json_t *row = json_array_get(capture->ports, i);

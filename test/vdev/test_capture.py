@@ -105,7 +105,9 @@ def test_it_shows_every_datagram_of_a_job(kind, tmp_path):
 @in_lab("--hosts 2 --mtu 9000")
 def test_a_stalled_reader_loses_packets_and_is_told_how_many(tmp_path):
     run("ping -c 1 h1")
-    with capturing("-w", tmp_path / "file", "--json", "-p", "h0", "--direction", "in", "udp port 9") as process:
+    with capturing(
+        "-w", tmp_path / "file", "--json", "-p", "h0", "--direction", "in", "udp port 9"
+    ) as process:
         process.send_signal(signal.SIGSTOP)
         before, sent = port("h0"), 0
         for _ in range(8):  # 22 MB, in parts that the port's socket holds
@@ -134,6 +136,7 @@ def test_its_ends_and_refusals(tmp_path):
         ("-p", "h9"): 'no port "h9"',
         ("--direction", "up"): "give in, out or both",
         ("udp", "pot"): "syntax error",
+        ("inbound",): "give --direction",
         ("ip protochain 17",): "the filter loops",
         ("-w", "/nowhere/file"): "cannot write /nowhere/file",
         ("-w", "/dev/full"): "No space left",
@@ -211,7 +214,9 @@ def test_sflow_reaches_tshark_and_sfcapd(tmp_path):
         while not datagrams or has_samples(datagrams[-1]) or sum(map(has_final_counters, datagrams)) < 4:
             datagrams.append(bytes.fromhex(relay.stdout.readline()))
         set_sflow("")
-        wait_for(lambda: run([*beside, "ss", "-Huln", "sport = 6344"]).stdout.split()[1] == "0", "sfcapd to read")
+        wait_for(
+            lambda: run([*beside, "ss", "-Huln", "sport = 6344"]).stdout.split()[1] == "0", "sfcapd to read"
+        )
         sfcapd.terminate()
         sfcapd.wait(30)
 
@@ -220,7 +225,8 @@ def test_sflow_reaches_tshark_and_sfcapd(tmp_path):
              "sflow.flow_sample.input_interface", "sflow_245.header.frame_length", "udp.dstport",
              "sflow.flow_sample.sample_pool", "sflow_245.ifindex", "sflow_245.ifinpkt"]  # fmt: skip
     agents, numbers, malformed, rates, inputs, lengths, ports, pools, indexes, received = (
-        ",".join(filter(None, column)).split(",") for column in zip(*dissect(tmp_path / "sflow", *names), strict=True)
+        ",".join(filter(None, column)).split(",")
+        for column in zip(*dissect(tmp_path / "sflow", *names), strict=True)
     )
     assert (set(agents), malformed, set(rates)) == ({"10.77.255.1"}, [""], {"10"})
     assert numbers == [str(number + 1) for number in range(len(datagrams))]
@@ -231,5 +237,15 @@ def test_sflow_reaches_tshark_and_sfcapd(tmp_path):
     assert sent <= int(dict(zip(indexes, received, strict=True))["1"]) <= port("h0")["rx_packets"]
 
     (flows,) = tmp_path.glob("nfcapd.2*")
-    query = [NFDUMP / "nfdump", "-r", flows, "-qN", "-A", "srcip,dstip", "-o", "fmt:%sa %da %pkt", "proto udp and dst port 9"]
+    query = [
+        NFDUMP / "nfdump",
+        "-r",
+        flows,
+        "-qN",
+        "-A",
+        "srcip,dstip",
+        "-o",
+        "fmt:%sa %da %pkt",
+        "proto udp and dst port 9",
+    ]
     assert run(query).stdout.split() == ["10.77.0.1", "10.77.0.2", str(10 * samples)]
