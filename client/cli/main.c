@@ -82,5 +82,6 @@ int main(int argc, char **argv)
 {
     int status = message_hold_streams();
 
+    options_load_op = load_op;
     return status == EXIT_DONE ? message_finish(run(argv + (argc > 0))) : status;
 }

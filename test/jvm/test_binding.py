@@ -5,7 +5,7 @@ import zipfile
 
 from jvms import CHEAP, classpath, examples, jar, programs
 
-from harness import ROOT, run
+from harness import BUILD, ROOT, run
 
 SOURCES = ROOT / "client/jvm/binding/src/main/java/tributary"
 
@@ -23,6 +23,8 @@ def test_junit(tmp_path):
             "--local",
             "--program",
             "ratelimit rate=3 period=86400",
+            "--program",
+            "exactsum",
             "--",
             "sh",
             "-c",
@@ -32,6 +34,7 @@ def test_junit(tmp_path):
             "org.junit.runner.JUnitCore",
             *classes,
         ],
+        env={"TRIB_PROGRAM_PATH": str(BUILD / "programs")},
         timeout=240,
     )
     assert re.search(r"OK \([1-9]\d+ tests\)\s+42\ngröße\n$", result.stdout), result.stdout
@@ -62,6 +65,7 @@ def test_the_enums_follow_the_header():
     ]:
         body = re.search(rf"enum trib_{c} {{(.*?)}}", header, re.S)[1]
         numbers = {name: int(number) for name, number in re.findall(rf"{prefix}(\w+) = (\d+)", body)}
+        numbers = {name: number for name, number in numbers.items() if not name.endswith("_LOADED")}
         assert numbers == {name: i for i, name in enumerate(names((SOURCES / f"{java}.java").read_text()), 1)}
 
 

@@ -22,6 +22,8 @@ final class Native {
 
     static native int elementSize(int type, int op);
 
+    static native int[] opLoad(byte[] source) throws TribException;
+
     static native void collective(long group, Collective call) throws TribException;
 
     static native long combineOpen(long client, GroupOptions group, CombineOptions options) throws TribException;
