@@ -221,8 +221,9 @@ def test_sflow_reaches_tshark_and_sfcapd(tmp_path):
         sfcapd.wait(30)
 
     write_datagrams(tmp_path / "sflow", datagrams)
-    names = ["sflow_245.agent", "sflow_245.sequence_number", "_ws.malformed", "sflow.flow_sample.sampling_rate",
-             "sflow.flow_sample.input_interface", "sflow_245.header.frame_length", "udp.dstport",
+    names = ["sflow_245.agent", "sflow_245.sequence_number", "_ws.malformed",
+             "sflow.flow_sample.sampling_rate", "sflow.flow_sample.input_interface",
+             "sflow_245.header.frame_length", "udp.dstport",
              "sflow.flow_sample.sample_pool", "sflow_245.ifindex", "sflow_245.ifinpkt"]  # fmt: skip
     agents, numbers, malformed, rates, inputs, lengths, ports, pools, indexes, received = (
         ",".join(filter(None, column)).split(",")
