@@ -181,7 +181,7 @@ static void add_lldp_neighbours(struct inspection *inspection)
 static struct report_neighbour *add_host(struct inspection *inspection, unsigned port, uint32_t ip,
                                          uint64_t mac, uint32_t silent_s)
 {
-    if (port >= inspection->report->port_count || inspection->no_hosts >> port & 1 || mac_is_switch(mac))
+    if (port >= inspection->report->port_count || inspection->no_hosts >> port & 1)
         return NULL;
 
     struct report_neighbour *host = find(inspection->report, port, NEIGHBOUR_HOST, ip, mac);
@@ -214,6 +214,10 @@ static void add_hosts(struct inspection *inspection)
     struct address_status heard;
     struct fdb_status entry;
 
+    /* A child that has stopped takes its LLDP along, while the bridge still knows its hosts. */
+    for (uint32_t cursor = 0; dataplane_fdb_status(daemon->dataplane, &cursor, &entry);)
+        if (mac_is_switch(load_mac(entry.mac)) && port_named(inspection, entry.port) < DATAPLANE_PORTS)
+            inspection->no_hosts |= UINT64_C(1) << port_named(inspection, entry.port);
     rollcall_each_acquaintance(daemon->manager, add_connected_host, inspection);
     for (unsigned i = 0; i < inspection->report->port_count; i++)
         inspection->no_hosts |= (uint64_t)inspection->report->ports[i].outside << i;

@@ -62,7 +62,8 @@ class Browser:
 
     def point_at(self, selector, click=False):
         x, y = self.evaluate(
-            f"{{ const e = document.querySelector({json.dumps(selector)}); e.scrollIntoView({{block: 'nearest'}});"
+            f"{{ const e = document.querySelector({json.dumps(selector)});"
+            "e.scrollIntoView({block: 'nearest'});"
             "const box = e.getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }"
         )
         self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)

@@ -15,7 +15,7 @@ def test_the_page_follows_the_fabric():
         page.resize(1280, 1200)
         page.call("Page.navigate", url=URL)
         page.wait_for_text("#groups", "No group")
-        assert page.texts("#status") == ["Live"]
+        page.wait_for_text("#status", "Live")
         assert page.evaluate("document.title") == "leaf0 · Tributary"
 
         introduce(REORDERS + MARKUP)
@@ -46,7 +46,7 @@ def test_the_page_follows_the_fabric():
 
         run("trib-lab link leaf1 spine1 down")
         page.wait_for_text("#findings li", "the port is down")
-        assert len(page.texts("#fabric .wire.off.bad")) == 1
+        wait_for(lambda: len(page.texts("#fabric .wire.off.bad")) == 1, "one red uplink")
         assert page.complaints() == []
 
         run("trib-lab kill")

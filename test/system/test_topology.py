@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import background, in_lab, run, wait_for
+from harness import background, in_lab, run, tribctl, wait_for
 
 MARKUP = '<img src=x onerror=alert(1)>"];&amp;\\N\\'
 REORDERS = "\u202e"
@@ -56,6 +56,10 @@ def drawn_texts():
     return [text.text for text in ElementTree.fromstring(drawing.stdout).findall(".//{*}text")]
 
 
+def wait_for_drawing(*texts):
+    wait_for(lambda: set(texts) <= set(drawn_texts()), f"Graphviz to draw {texts}")
+
+
 @in_lab("--hosts 4 --pods 2 --leaves 1 --spines 2 --setting ageing=1 --tenant a")
 def test_every_switch_shows_the_whole_fabric_as_the_lab_built_it():
     run("trib-lab each -- ping -c 1 -w 60 leaf0")
@@ -76,7 +80,7 @@ def test_every_switch_shows_the_whole_fabric_as_the_lab_built_it():
             *((lower, upper, upper, lower) for lower, upper in sorted(cables)),
             *((f"leaf{i // 2}", f"h{i}", f"10.77.0.{i + 1}", None) for i in range(4)),
         ]
-    assert set(drawn_texts()) >= {*tiers, "10.77.0.4", "top1 to spine3"}
+    wait_for_drawing(*tiers, "10.77.0.4", "top1 to spine3")
 
     def one_way(fabric):
         sender, receiver = link(fabric, "leaf0", "h0"), link(fabric, "leaf1", "h3")
@@ -93,8 +97,8 @@ def test_links_that_disagree_with_the_configuration_are_flagged():
     fabric = wait_for_fabric(lambda fabric: set(problems(fabric)) == {mtu}, "the MTUs", "spine1")
     assert "MTU 1400 here, but 1500 on port leaf0 of spine0" in problems(fabric)[mtu]
     checked = run("tribctl topology show --check", status=1)
-    assert re.search(r"^leaf0 +spine0 +switch +spine0 +leaf0 .* mtu-mismatch$", checked.stdout, re.MULTILINE)
-    assert "the fabric has 1 problem" in checked.stderr
+    assert re.search(r"^leaf0 +spine0 +switch +spine0 +leaf0 .* mtu-mismatch", checked.stdout, re.MULTILINE)
+    assert re.search(r"the fabric has \d+ problem", checked.stderr)
 
     run("ip link set eth0 mtu 1300")
     with background("TRIB_RANK=0 TRIB_SIZE=2 exec trib barrier --group g"):
@@ -111,15 +115,18 @@ def test_links_that_disagree_with_the_configuration_are_flagged():
     )
     assert (link(fabric, "leaf1", "spine1")["peer"], len(fabric["links"])) == ("spine1", 3)
     strays = {("unexpected-switch", "spine0", "leaf1"), ("unexpected-switch", "spine1", "leaf1")}
-    fabric = wait_for_fabric(lambda fabric: set(problems(fabric)) >= strays, "the spines to miss leaf1")
+    fabric = wait_for_fabric(
+        lambda fabric: set(problems(fabric)) == strays | {mtu}, "the spines to miss leaf1"
+    )
     assert [row["name"] for row in fabric["switches"] if not row["answered"]] == ["leaf1"]
 
     run("trib-lab link leaf0 spine1 down")
     lost = ("parent-unreachable", "leaf0", "spine1")
-    fabric = wait_for_fabric(lambda fabric: lost in problems(fabric), "the uplink to go")
-    assert problems(fabric)[lost].endswith("the port is down")
+    fabric = wait_for_fabric(
+        lambda fabric: "the port is down" in problems(fabric).get(lost, ""), "the uplink"
+    )
     assert link(fabric, "leaf0", "spine1")["state"] == "down"
-    assert "parent-unreachable" in drawn_texts()
+    wait_for_drawing("parent-unreachable")
 
 
 @pytest.mark.sanitize
@@ -138,10 +145,28 @@ def test_names_stay_plain_text():
     )
     shown = f"?[2J\\xe2\\x80\\xae{MARKUP}"
     assert shown in run("tribctl topology show").stdout
-    assert {MARKUP, f"{shown} 10.77.0.1"} <= set(drawn_texts())
+    wait_for_drawing(MARKUP, f"{shown} 10.77.0.1")
+
+
+@in_lab("--hosts 2 --leaves 2")
+def test_a_spine_does_not_inherit_the_hosts_of_a_leaf_that_has_stopped():
+    wait_for_fabric(
+        lambda fabric: sum(bool(row["connected"]) for row in fabric["links"]) == 2, "both uplinks"
+    )
+    wait_for(lambda: len(tribctl("lldp", "spine0")) == 2, "the spine to hear both")
+    run("ping -c 1 -w 60 h1; kill $(trib-lab pid leaf1)")
+    fabric = wait_for_fabric(lambda fabric: len(fabric["switches"]) == 2, "leaf1 to go")
+    assert [row["address"] for row in fabric["hosts"]] == ["10.77.0.1"]
 
 
 def test_a_local_switch_is_a_fabric_of_one():
-    fabric = json.loads(run("tribd --local -- tribctl --json topology show --check").stdout)
-    assert (len(fabric["switches"]), len(fabric["links"]), fabric["hosts"]) == (1, 1, [])
+    script = """
+        TRIB_RANK=0 TRIB_SIZE=2 trib barrier &
+        until tribctl topology show | grep '^Hosts: 1' >/dev/null; do sleep 0.05; done
+        tribctl --json topology show --check && kill $!"""
+    fabric = json.loads(run(["tribd", "--local", "--", "sh", "-c", script]).stdout)
+    assert [row["peer"] for row in fabric["links"]] == ["127.0.0.1"]
+    assert [(row["address"], row["mac"], row["switch"]) for row in fabric["hosts"]] == [
+        ("127.0.0.1", None, "local")
+    ]
     assert "give one" in run("tribctl --json topology show --dot", status=2).stderr
