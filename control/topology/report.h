@@ -71,8 +71,8 @@ size_t report_write(struct report *report, uint8_t out[REPORT_SIZE_MAX]);
 /* Ignores bytes after the fields that it knows. */
 struct report *report_read(const uint8_t *data, size_t length);
 
-#define report_each_neighbour(item, report)                          \
-    for (const struct report_neighbour *item = (report)->neighbours; \
+#define report_each_neighbour(item, report)                            \
+    for (const struct report_neighbour *(item) = (report)->neighbours; \
          (item) < (report)->neighbours + (report)->neighbour_count; (item)++)
 
 static inline bool report_port_ails(const struct report_port *port)
