@@ -9,6 +9,7 @@ enum {
     DROPS_MIN = 10,
     DROPS_RECENT_S = 60,
     SHORT_BY_TIMES = 4,
+    QUEUED_TIMES = 8,
     FAILURES_MAX = 3,
 };
 
@@ -104,6 +105,9 @@ static void examine_peer(const struct exam *exam, const json_t *peer)
                    number_in(peer, "rx_mbps"), far, number_in(peer, "tx_mbps"),
                    duration_of(number_in(peer, "rtt_us")).text,
                    duration_of(number_in(peer, "others_rtt_us")).text);
+    if (lossy && number_in(peer, "others_rtt_us") > 0 &&
+        number_in(peer, "rtt_us") >= QUEUED_TIMES * number_in(peer, "others_rtt_us"))
+        phrase_add(&finding, " Its round trip is long too, so the cause may be a queue that overflows.");
     if (number_in(peer, "idle_s") > DIAGNOSIS_PAUSE_S)
         add_age(&finding, "It last carried data", number_in(peer, "idle_s"));
     if (lossy)
