@@ -44,22 +44,28 @@ static bool agree(const json_t *one, const json_t *other, const char *key)
     return json_equal(json_object_get(one, key), json_object_get(other, key));
 }
 
+/* With that subject, or any if it is NULL. */
+static unsigned count_found(const struct exam *exam, const char *problem, const char *subject)
+{
+    unsigned count = 0;
+
+    for (size_t i = 0; i < json_array_size(exam->findings); i++) {
+        const json_t *row = json_array_get(exam->findings, i);
+
+        count += says(row, "problem", problem) && (!subject || says(row, "subject", subject));
+    }
+    return count;
+}
+
 /* Several switches see the same group, and two the same link. The first to speak is heard. */
 static void find(const struct exam *exam, const char *problem, struct phrase subject, struct phrase finding,
                  const char *advice)
 {
-    json_t *row =
-        json_pack("{so ss so so so}", "switch", text_json(exam->name), "problem", problem, "subject",
-                  text_json(subject.text), "finding", text_json(finding.text), "advice", text_json(advice));
-
-    for (size_t i = 0; i < json_array_size(exam->findings); i++) {
-        if (agree(row, json_array_get(exam->findings, i), "problem") &&
-            agree(row, json_array_get(exam->findings, i), "subject")) {
-            json_decref(row);
-            return;
-        }
-    }
-    json_array_append_new(exam->findings, row);
+    if (!count_found(exam, problem, subject.text))
+        json_array_append_new(exam->findings,
+                              json_pack("{so ss so so so}", "switch", text_json(exam->name), "problem",
+                                        problem, "subject", text_json(subject.text), "finding",
+                                        text_json(finding.text), "advice", text_json(advice)));
 }
 
 static struct phrase duration_of(double us)
@@ -85,40 +91,66 @@ static void add_age(struct phrase *finding, const char *event, double age_s)
     phrase_add(finding, " %s %.0f s ago.", event, age_s);
 }
 
-static void examine_peer(const struct exam *exam, const json_t *peer)
+static const char *far_end_of(const json_t *peer)
 {
-    const char *far = text_in(peer, says(peer, "kind", "host") ? "address" : "name");
-    bool up = says(peer, "kind", "parent"), lossy = says(peer, "condition", "lossy");
-    struct phrase link = phrase_of("%s - %s", up ? exam->name : far, up ? far : exam->name);
-    struct phrase finding = phrase_of("The link between %s (port %s) and %s is %s: ", exam->name,
-                                      text_in(peer, "port"), far, text_in(peer, "condition"));
+    return text_in(peer, says(peer, "kind", "host") ? "address" : "name");
+}
 
-    if (says(peer, "condition", "good") || number_in(peer, "idle_s") > DIAGNOSIS_RECENT_S)
-        return;
-    if (lossy)
-        phrase_add(&finding, "it loses %.2g%% of the datagrams from %s and %.2g%% of those to it.",
-                   number_in(peer, "rx_loss_percent"), far, number_in(peer, "tx_loss_percent"));
-    else
-        phrase_add(&finding,
-                   "it delivers %.1f Mb/s from %s and %.1f Mb/s to it, and data queues, so that a round trip "
-                   "takes %s against %s on the other links.",
-                   number_in(peer, "rx_mbps"), far, number_in(peer, "tx_mbps"),
-                   duration_of(number_in(peer, "rtt_us")).text,
-                   duration_of(number_in(peer, "others_rtt_us")).text);
-    if (lossy && number_in(peer, "others_rtt_us") > 0 &&
-        number_in(peer, "rtt_us") >= QUEUED_TIMES * number_in(peer, "others_rtt_us"))
-        phrase_add(&finding, " Its round trip is long too, so the cause may be a queue that overflows.");
+/* The lower end first, so that both ends call it the same. */
+static struct phrase link_of(const struct exam *exam, const json_t *peer)
+{
+    bool up = says(peer, "kind", "parent");
+
+    return phrase_of("%s - %s", up ? exam->name : far_end_of(peer), up ? far_end_of(peer) : exam->name);
+}
+
+static bool is_lately(const json_t *peer, const char *condition)
+{
+    return says(peer, "condition", condition) && number_in(peer, "idle_s") <= DIAGNOSIS_RECENT_S;
+}
+
+static struct phrase link_finding(const struct exam *exam, const json_t *peer, struct phrase evidence)
+{
+    struct phrase finding =
+        phrase_of("The link between %s (port %s) and %s is %s: %s", exam->name, text_in(peer, "port"),
+                  far_end_of(peer), text_in(peer, "condition"), evidence.text);
+
     if (number_in(peer, "idle_s") > DIAGNOSIS_PAUSE_S)
         add_age(&finding, "It last carried data", number_in(peer, "idle_s"));
-    if (lossy)
-        find(exam, "lossy-link", link, finding,
-             "Check the cable, the optics and the error counters at both ends. If they are clean, look for a "
-             "policer or a full queue on the way.");
-    else
-        find(exam, "throttled-link", link, finding,
-             "Check its negotiated speed (ethtool), shaping (tc qdisc) and other traffic on it, and that the "
-             "far "
-             "end has CPU time to receive. If it is meant to be thin, place ranks so that less crosses it.");
+    return finding;
+}
+
+static void examine_queue(const struct exam *exam, const json_t *peer)
+{
+    if (!is_lately(peer, "throttled"))
+        return;
+    struct phrase evidence = phrase_of(
+        "it delivers %.1f Mb/s from %s and %.1f Mb/s to it, and data queues, "
+        "so that a round trip takes %s against %s on the other links.",
+        number_in(peer, "rx_mbps"), far_end_of(peer), number_in(peer, "tx_mbps"),
+        duration_of(number_in(peer, "rtt_us")).text, duration_of(number_in(peer, "others_rtt_us")).text);
+
+    find(exam, "throttled-link", link_of(exam, peer), link_finding(exam, peer, evidence),
+         "Check its negotiated speed (ethtool), shaping (tc qdisc) and other traffic on it, "
+         "and that the far end has CPU time to receive. "
+         "If it is meant to be thin, place ranks so that less crosses it.");
+}
+
+/* The other end may have seen the queue whose overflow this is. */
+static void examine_loss(const struct exam *exam, const json_t *peer)
+{
+    if (!is_lately(peer, "lossy") || count_found(exam, "throttled-link", link_of(exam, peer).text))
+        return;
+    double others_us = number_in(peer, "others_rtt_us");
+    struct phrase evidence =
+        phrase_of("it loses %.3g%% of the datagrams from %s and %.3g%% of those to it.",
+                  number_in(peer, "rx_loss_percent"), far_end_of(peer), number_in(peer, "tx_loss_percent"));
+
+    if (others_us > 0 && number_in(peer, "rtt_us") >= QUEUED_TIMES * others_us)
+        phrase_add(&evidence, " Its round trip is long too, so the cause may be a queue that overflows.");
+    find(exam, "lossy-link", link_of(exam, peer), link_finding(exam, peer, evidence),
+         "Check the cable, the optics and the error counters at both ends. "
+         "If they are clean, look for a policer or a full queue on the way.");
 }
 
 static void examine_lag(const struct exam *exam, const json_t *group)
@@ -212,21 +244,12 @@ static void examine_active(const struct exam *exam, const json_t *group)
         examine_lag(exam, group);
 }
 
-static unsigned count_of(const struct exam *exam, const char *problem)
-{
-    unsigned count = 0;
-
-    for (size_t i = 0; i < json_array_size(exam->findings); i++)
-        count += says(json_array_get(exam->findings, i), "problem", problem);
-    return count;
-}
-
 static void examine_ended(const struct exam *exam, const json_t *group)
 {
     if (number_in(group, "age_s") > DIAGNOSIS_RECENT_S)
         return;
     examine_lag(exam, group);
-    if (says(group, "state", "failed") && count_of(exam, "failed") < FAILURES_MAX)
+    if (says(group, "state", "failed") && count_found(exam, "failed", NULL) < FAILURES_MAX)
         find(exam, "failed", group_of(group),
              phrase_of("The %s failed %.0f s ago: %s.", group_of(group).text, number_in(group, "age_s"),
                        text_in(group, "reason")),
@@ -311,8 +334,9 @@ json_t *diagnose(const json_t *switches, time_t now)
         const char *noun;
         void (*examine)(const struct exam *exam, const json_t *row);
     } checks[] = {
-        {"peer", examine_peer}, {"lcore", examine_lcore}, {"pool", examine_holding}, {"drop", examine_drop},
-        {"port", examine_port}, {"group", examine_wait},  {"group", examine_active}, {"ended", examine_ended},
+        {"peer", examine_queue},   {"peer", examine_loss},    {"lcore", examine_lcore},
+        {"pool", examine_holding}, {"drop", examine_drop},    {"port", examine_port},
+        {"group", examine_wait},   {"group", examine_active}, {"ended", examine_ended},
     };
     struct exam exam = {.findings = json_array(), .now = now, .alone = json_array_size(switches) == 1};
 

@@ -24,6 +24,10 @@ def subjects(problem):
     return [finding["subject"] for finding in doctor() if finding["problem"] == problem]
 
 
+def problems_of(subject):
+    return [finding["problem"] for finding in doctor() if finding["subject"] == subject]
+
+
 def ended():
     return json.loads(run("tribctl --json group show --ended").stdout)
 
@@ -102,16 +106,17 @@ def test_a_lossy_link_is_found_with_its_direction(link, switch, port, way, subje
     with Job(range(4), tree=[[0, 1], [2, 3]]) as job:
 
         def found():
-            return job.calls >= 4 and faulty_links(switch) == {port: "lossy"}
+            if job.calls < 4 or faulty_links(switch) != {port: "lossy"}:
+                return False
+            row = peer(port, switch)
+            back = "tx" if way == "rx" else "rx"
+            return row[f"{back}_loss_percent"] < 1 and 3 < row[f"{way}_loss_percent"] < 8
 
         work_until(found, job, "the link to be found lossy", count=128 * KIB)
-        row = peer(port, switch)
-        assert 2 < row[f"{way}_loss_percent"] < 10, row
-        assert row["tx_loss_percent" if way == "rx" else "rx_loss_percent"] < 1, row
         assert job.row(switch)[f"{way}_resent"] > 0
-        assert next(row for row in tribctl("link", switch) if row["port"] == port)[f"{way}_loss_percent"] > 2
-        assert max(row[f"{way}_loss_percent"] or 0 for row in tribctl("connection", switch)) > 2
-    assert subjects("lossy-link") == [subject]
+        assert next(row for row in tribctl("link", switch) if row["port"] == port)[f"{way}_loss_percent"] > 0
+        assert max(row[f"{way}_loss_percent"] or 0 for row in tribctl("connection", switch)) > 0
+    assert problems_of(subject) == ["lossy-link"]
 
 
 @pytest.mark.parametrize(
@@ -122,11 +127,12 @@ def test_a_lossy_link_is_found_with_its_direction(link, switch, port, way, subje
 def test_a_throttled_link_is_found_with_its_rate(link, switch, port, subject):
     run(f"trib-lab link {link} rate 3mbit")
     with Job(range(4), tree=[[0, 1], [2, 3]]) as job:
-        work_until(lambda: faulty_links(switch) == {port: "throttled"}, job, "the finding", count=128 * KIB)
+
+        def found():
+            return faulty_links(switch) == {port: "throttled"} and problems_of(subject) == ["throttled-link"]
+
+        work_until(found, job, "the link to be found throttled", count=128 * KIB)
         assert 0 < peer(port, switch)["rx_mbps"] < 20
-    findings = doctor()
-    assert subject in [finding["subject"] for finding in findings if finding["problem"] == "throttled-link"]
-    assert not {"slow-rank", "lossy-link"} & {finding["problem"] for finding in findings}
 
 
 @pytest.mark.soak

@@ -34,6 +34,9 @@ static const struct {
     {LAG("rank 7", "lossy"), 1, "delayed-by-link", "Its link is lossy"},
     {LAG("switch leaf1", "good"), 1, "slow-rack", "switch leaf1 is habitually last"},
     {"'peer': [{'kind': 'host', 'condition': 'lossy', 'idle_s': 301}]", 0, NULL, NULL},
+    {"'peer': [{'kind': 'parent', 'name': 'top', 'condition': 'lossy'}]}, {'switch': [{'name': 'top'}], "
+     "'peer': [{'kind': 'child', 'name': 'leaf0', 'condition': 'throttled'}]",
+     1, "throttled-link", "and leaf0 is throttled"},
     {"'ended': [" FAILED("a", 301) "]", 0, NULL, NULL},
     {"'ended': [" FAILED("a", 9) "," FAILED("b", 8) "," FAILED("c", 7) "," FAILED("d", 6) "]", 3, "failed",
      "\"d\" (tenant \"t\") failed 6 s ago: rank 1 died"},
