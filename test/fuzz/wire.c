@@ -1,5 +1,6 @@
 /* Fuzz targets for what hosts and switches say to each other, in both directions and on uplinks. All but the
  * last run two leaves, a spine and three hosts. An input's first byte seeds them, and the rest is edits. */
+#include "control/manager/programs.h"
 #include "proto/combine/combiner.h"
 #include "test/fuzz/fuzz.h"
 #include "test/fuzz/tamper.h"
@@ -23,7 +24,7 @@ struct actor {
     unsigned rank, done;
     struct membership membership;
     struct combiner combiner;
-    struct exchange exchanges[REQUEST_PUBLISH + 1];
+    struct exchange exchanges[REQUEST_PUBLISH + 1], call;
 };
 
 static struct world world;
@@ -87,6 +88,16 @@ static void fuzz_encrypted(const uint8_t *data, size_t size)
     world_destroy(&world);
 }
 
+static enum trib_answer echo(struct trib_context *context, struct trib_question *question)
+{
+    (void)context;
+    memcpy(question->state, question->key, question->key_size);
+    memcpy(question->reply, question->request, question->reply_size = question->request_size);
+    return TRIB_ANSWER_YES;
+}
+
+TRIB_PROGRAM(.answer = echo, .state_size = SPACE_NAME_MAX);
+
 static void run_actors(const uint8_t *data, size_t size, uint64_t (*act)(struct user *user))
 {
     struct site site;
@@ -94,6 +105,10 @@ static void run_actors(const uint8_t *data, size_t size, uint64_t (*act)(struct 
     begin(data, size);
     site_build(&site, &world, 2, 0);
     fabric_start(&site.fabric);
+    fuzz_require(programs_load(site.home->manager,
+                               &(struct program_config){.name = "echo", .linked = &trib_program},
+                               &(struct failure){0}),
+                 "the program loads");
     memset(actors, 0, sizeof actors);
     for (unsigned i = 0; i < HOSTS; i++) {
         actors[i].rank = i;
@@ -121,7 +136,7 @@ static void touch(const void *bytes, size_t size)
 
 static void join_combine(struct actor *actor)
 {
-    actor->combiner.recipe = (struct recipe){HOSTS, 3, {FIELD_SUM, FIELD_COUNT, FIELD_MIN_F64}};
+    actor->combiner.recipe = (struct recipe){HOSTS, 3, .fields = {FIELD_SUM, FIELD_COUNT, FIELD_MIN_F64}};
     actor->membership = (struct membership){.key.name = "combine",
                                             .rank = actor->rank,
                                             .size = HOSTS,
@@ -207,13 +222,20 @@ static uint64_t act_in_space(struct user *user)
                                           .words = {code != REQUEST_LIST, 0, 0, compares ? COMPARE_GE : 0}}};
         space_submit(space, &actor->exchanges[code]);
     }
+    actor->call = actor->exchanges[REQUEST_PUBLISH];
+    actor->call.request.code = REQUEST_CALL;
+    actor->call.request.words[0] = strlen("echo");
+    actor->call.request.data = (const uint8_t *)"echo 41";
+    actor->call.request.data_size = strlen("echo 41");
+    space_submit(space, &actor->call);
     return NEVER;
 }
 
 static void fuzz_spaces(const uint8_t *data, size_t size)
 {
     run_actors(data, size, act_in_space);
-    fuzz_require(!untouched || successes == HOSTS * REQUEST_PUBLISH, "every undisturbed request is answered");
+    fuzz_require(!untouched || successes == HOSTS * (REQUEST_PUBLISH + 1),
+                 "every undisturbed request is answered");
 }
 
 /* The readers that need no state, on raw bytes. */
