@@ -176,10 +176,19 @@ static jlong group_join(JNI_STATIC, jlong client, jobject source)
     SCOPED_BYTES name = {0};
     SCOPED_BYTES job = {0};
     trib_group_options options = group_options_of(env, source, &name, &job);
+    jintArray array = object_field(env, source, "operators", "[I");
+    jsize count = array ? (*env)->GetArrayLength(env, array) : 0;
+    trib_op *operators = allocate(env, count * sizeof(*operators));
     trib_group *group = NULL;
 
+    _Static_assert(sizeof(trib_op) == sizeof(jint), "Java's numbers are copied as they are");
+    if (operators && count)
+        (*env)->GetIntArrayRegion(env, array, 0, count, (jint *)operators);
+    options.operators = operators;
+    options.operator_count = count;
     if (!failed(env))
         succeeded(env, trib_group_join(pointer_of(client), &options, &group));
+    free(operators);
     return handle_of(group);
 }
 
@@ -203,12 +212,32 @@ static jint element_size(JNI_STATIC, jint type, jint op)
     return (jint)trib_element_size(type, op);
 }
 
+static jintArray op_load(JNI_STATIC, jbyteArray text)
+{
+    SCOPED_BYTES source = bytes_of(env, text);
+    trib_op op;
+
+    if (failed(env) || !succeeded(env, trib_op_load(source.data, &op)))
+        return NULL;
+
+    /* In the order that ProgramOp reads. */
+    const trib_op_info *info = trib_op_describe(op);
+    const jint numbers[] = {op, info->input_type, info->output_type, (jint)info->input_size,
+                            (jint)info->output_size};
+    jsize count = sizeof(numbers) / sizeof(numbers[0]);
+    jintArray array = (*env)->NewIntArray(env, count);
+    if (array)
+        (*env)->SetIntArrayRegion(env, array, 0, count, numbers);
+    return array;
+}
+
 const JNINativeMethod collective_methods[] = {
     {"groupJoin", "(JLtributary/GroupOptions;)J", group_join},
     {"groupLeave", "(J)V", group_leave},
     {"groupRank", "(J)I", group_rank},
     {"groupSize", "(J)I", group_size},
     {"elementSize", "(II)I", element_size},
+    {"opLoad", "([B)[I", op_load},
     {"collective", "(JLtributary/Collective;)V", collective},
     {NULL, NULL, NULL},
 };

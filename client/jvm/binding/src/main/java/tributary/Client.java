@@ -33,8 +33,8 @@ public final class Client extends Handle {
     /** Returns when every rank has joined. */
     public Combine openCombine(GroupOptions group, CombineOptions options) throws TribException {
         Objects.requireNonNull(group, "the group's options");
-        int fields = options.fields.length;
-        return open(client -> new Combine(this, Native.combineOpen(client, group, options), fields));
+        CombineOptions own = options.checked();
+        return open(client -> new Combine(this, Native.combineOpen(client, group, own), own.width));
     }
 
     /** The space "default", whose keys are durable. */

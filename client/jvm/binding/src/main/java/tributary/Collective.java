@@ -32,6 +32,12 @@ final class Collective {
         return this;
     }
 
+    Collective reducing(ProgramOp operator) {
+        type = Arguments.code(operator.inputType);
+        op = operator.code;
+        return this;
+    }
+
     Collective root(int rank) {
         root = rank;
         return this;

@@ -85,6 +85,39 @@ public final class Group extends Handle {
         start(new Collective(Kind.REDUCE_SCATTERV, in, out, 0).reducing(type, op).sizes(each, null));
     }
 
+    /** In place. The group must have been joined with a program's operator, here and in the next four. */
+    public void allreduce(double[] values, ProgramOp op) throws TribException {
+        Arguments.require(op.inputType == Type.F64 && op.outputType == Type.F64 && op.inputSize == op.outputSize,
+                op + " does not turn doubles into as many doubles; use ByteBuffers");
+        Region all = Region.of(values, (long) values.length * Double.BYTES);
+        start(new Collective(Kind.ALLREDUCE, all, all, count(all, op.inputSize)).reducing(op));
+    }
+
+    public void allreduce(ByteBuffer input, ByteBuffer output, ProgramOp op) throws TribException {
+        Region in = inputs(input, op);
+        long count = count(in, op.inputSize);
+        start(new Collective(Kind.ALLREDUCE, in, outputs(output, count, op), count).reducing(op));
+    }
+
+    public void reduce(ByteBuffer input, ByteBuffer output, ProgramOp op, int root) throws TribException {
+        Region in = inputs(input, op);
+        long count = count(in, op.inputSize);
+        Region out = isRoot(root) ? outputs(output, count, op) : Region.NONE;
+        start(new Collective(Kind.REDUCE, in, out, count).reducing(op).root(root));
+    }
+
+    public void reduceScatter(ByteBuffer input, ByteBuffer output, ProgramOp op) throws TribException {
+        Region in = inputs(input, op);
+        long count = count(in, (long) op.inputSize * size);
+        start(new Collective(Kind.REDUCE_SCATTER, in, outputs(output, count, op), count).reducing(op));
+    }
+
+    public void reduceScatter(ByteBuffer input, ByteBuffer output, int[] counts, ProgramOp op) throws TribException {
+        int[] each = perRank(counts);
+        Region in = inputs(input, op).holding(sum(each) * op.inputSize, "input");
+        start(new Collective(Kind.REDUCE_SCATTERV, in, outputs(output, each[rank], op), 0).reducing(op).sizes(each, null));
+    }
+
     public void broadcast(ByteBuffer buffer, int root) throws TribException {
         Region in = isRoot(root) ? Region.input(buffer) : Region.NONE;
         Region out = isRoot(root) ? Region.NONE : Region.output(buffer);
@@ -190,13 +223,28 @@ public final class Group extends Handle {
 
     /** Java's buffers start out big-endian, and would reduce to nonsense without a word. */
     private static ByteBuffer numbers(ByteBuffer buffer, Type type, Op op) {
-        Arguments.require(buffer.order() == ByteOrder.nativeOrder() || elementSize(type, op) == 1,
+        return numbers(buffer, elementSize(type, op));
+    }
+
+    private static ByteBuffer numbers(ByteBuffer buffer, long element) {
+        Arguments.require(buffer.order() == ByteOrder.nativeOrder() || element == 1,
                 "a buffer of numbers needs order(ByteOrder.nativeOrder()) before they are put in");
         return buffer;
     }
 
+    private static Region inputs(ByteBuffer buffer, ProgramOp op) {
+        return Region.input(numbers(buffer, op.inputSize));
+    }
+
+    private static Region outputs(ByteBuffer buffer, long count, ProgramOp op) {
+        return Region.output(numbers(buffer, op.outputSize)).holding(count * op.outputSize, "output");
+    }
+
     private static long count(Region region, Type type, Op op) {
-        long element = elementSize(type, op);
+        return count(region, elementSize(type, op));
+    }
+
+    private static long count(Region region, long element) {
         if (region.size % element != 0) {
             throw new IllegalArgumentException(region.size + " bytes are no whole number of elements of " + element);
         }

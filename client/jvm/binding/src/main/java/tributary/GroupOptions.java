@@ -1,6 +1,7 @@
 package tributary;
 
 import java.time.Duration;
+import java.util.Arrays;
 
 /** Whom to meet. What is unset or null comes from the environment or the launcher. */
 public final class GroupOptions {
@@ -9,6 +10,7 @@ public final class GroupOptions {
     int rank = -1;
     int size = -1;
     int joinTimeoutMs;
+    int[] operators = {};
 
     public GroupOptions name(String value) {
         name = Arguments.name(value);
@@ -28,6 +30,12 @@ public final class GroupOptions {
 
     public GroupOptions size(int value) {
         size = value;
+        return this;
+    }
+
+    /** Those that the group's reductions may use. All ranks name the same. */
+    public GroupOptions operators(ProgramOp... values) {
+        operators = Arrays.stream(values).mapToInt(op -> op.code).toArray();
         return this;
     }
 
