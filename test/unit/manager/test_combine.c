@@ -1,5 +1,7 @@
 /* A combine's bytes, and its table under keys that were chosen to collide. */
 #include "dataplane/engine/combine/table.h"
+#include "proto/message.h"
+#include "proto/wire.h"
 #include "test/unit/unit.h"
 
 #include <stdlib.h>
@@ -91,6 +93,65 @@ START_TEST(keys_that_collide_are_turned_away)
 }
 END_TEST
 
+static bool travels(const struct recipe *sent)
+{
+    static struct message message, read;
+    static uint8_t bytes[MESSAGE_SIZE_MAX];
+
+    message =
+        (struct message){.kind = MESSAGE_SEAL,
+                         .seal = {.size = 1, .layout = {0, 1440, 1}, .branch_count = 1, .recipe = *sent}};
+    return message_read(&read, bytes, message_write(&message, bytes));
+}
+
+/* A switch runs a program's merge over as many words as the recipe says. */
+START_TEST(a_programs_field_must_cover_its_partial)
+{
+    const struct recipe good = {1,
+                                3,
+                                {FIELD_PROGRAM + 1, FIELD_PROGRAM + 1, FIELD_SUM},
+                                {.count = 2, .ids = {{"a", 1, 8, 8, 8}, {"b", 1, 8, 9, 8}}}};
+    struct recipe bad[] = {good, good, good, good, good, good, good};
+
+    bad[0].field_count = 1;
+    bad[1].fields[1] = FIELD_PROGRAM;
+    bad[2].operators.count = 1;
+    bad[3].fields[2] = FIELD_END;
+    bad[4].operators.ids[0].partial_size = 0;
+    bad[5].operators.ids[0].name[0] = 'b';
+    bad[6].operators.ids[0].name[0] = '\x1b';
+    ck_assert(travels(&good));
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
+        ck_assert_msg(!travels(&bad[i]), "recipe %zu", i);
+}
+END_TEST
+
+START_TEST(the_largest_recipe_fits_the_largest_seal_and_the_smallest_chunk)
+{
+    static struct message message = {
+        .kind = MESSAGE_SEAL,
+        .seal = {.size = LIMIT_RANKS,
+                 .layout = {0, 1440, LIMIT_SHARDS},
+                 .recipe = {1, RECIPE_WORDS_MAX, .operators.count = OPERATORS_MAX},
+                 .branch_count = SEAL_BRANCHES_MAX,
+                 .branches[0].id.leaf = 1}};
+    static uint8_t bytes[MESSAGE_SIZE_MAX];
+    struct seal *seal = &message.seal;
+    char *const names[] = {seal->key.tenant, seal->key.job, seal->key.name, seal->root};
+
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        memset(names[i], 'n', LIMIT_NAME);
+    memset(seal->outline, 'o', SEAL_OUTLINE_SIZE - 1);
+    memset(seal->recipe.fields, FIELD_SUM, RECIPE_WORDS_MAX);
+    for (int i = 0; i < OPERATORS_MAX; i++) {
+        seal->recipe.operators.ids[i] = (struct operator_id){"", 1, 1, 1, 1};
+        memset(seal->recipe.operators.ids[i].name, 'a' + i, OPERATOR_NAME_SIZE - 1);
+    }
+    ck_assert(message_read(&message, bytes, message_write(&message, bytes)));
+    ck_assert_uint_le(ITEM_SIZE_MAX, wire_chunk_size(LIMIT_MTU_MIN - WIRE_TRAILER_SIZE));
+}
+END_TEST
+
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("combine");
@@ -100,6 +161,8 @@ Suite *unit_suite(void)
     tcase_add_test(tests, numbers_of_every_length_come_back);
     tcase_add_test(tests, any_bytes_are_read_within_their_bounds);
     tcase_add_test(tests, keys_that_collide_are_turned_away);
+    tcase_add_test(tests, a_programs_field_must_cover_its_partial);
+    tcase_add_test(tests, the_largest_recipe_fits_the_largest_seal_and_the_smallest_chunk);
     tcase_set_timeout(tests, 60);
     suite_add_tcase(suite, tests);
     return suite;
