@@ -18,11 +18,14 @@ struct matrix_entry *matrix_seek(struct matrix *matrix, uint64_t key, unsigned p
             return entry;
         if (found)
             continue;
-        if (matrix->used == MATRIX_PAIRS)
+
+        unsigned used = atomic_load_explicit(&matrix->used, memory_order_relaxed);
+        if (used == MATRIX_PAIRS)
             break;
-        matrix->used++;
+        matrix->places[used] = (uint16_t)(entry - matrix->entries);
         counter_set(&entry->port, port);
-        atomic_store_explicit(&entry->key, key, memory_order_release);
+        atomic_store_explicit(&entry->key, key, memory_order_relaxed);
+        atomic_store_explicit(&matrix->used, used + 1, memory_order_release);
         return entry;
     }
     return &matrix->overflow;
@@ -31,10 +34,12 @@ struct matrix_entry *matrix_seek(struct matrix *matrix, uint64_t key, unsigned p
 bool matrix_renew(struct dataplane *dataplane)
 {
     unsigned count = dataplane->config.no_matrix ? 0 : dataplane->config.workers;
-    struct matrix *matrices = count ? calloc(count, sizeof *matrices) : NULL;
+    struct matrix *matrices = count ? reallocarray(NULL, count, sizeof *matrices) : NULL;
 
     if (count && !matrices)
         return false;
+    if (count) /* touches every page now, so that no worker waits for one */
+        explicit_bzero(matrices, count * sizeof *matrices);
     dataplane->matrices = matrices;
     dataplane->matrix_since = dataplane_now();
     return true;
@@ -54,13 +59,9 @@ bool dataplane_matrix_clear(struct dataplane *dataplane)
 static void add_pairs(const struct dataplane *dataplane, const struct matrix *matrix,
                       struct matrix_status *status)
 {
-    for (size_t i = 0; i < RTE_DIM(matrix->entries); i++) {
-        const struct matrix_entry *entry = &matrix->entries[i];
-        uint64_t key = be64toh(atomic_load_explicit(&entry->key, memory_order_acquire));
-
-        if (!key)
-            continue;
-
+    for (unsigned i = 0, used = matrix->used; i < used; i++) {
+        const struct matrix_entry *entry = &matrix->entries[matrix->places[i]];
+        uint64_t key = be64toh(entry->key);
         unsigned port = (unsigned)counter_get(&entry->port);
         uint32_t source = (uint32_t)(key >> 32), destination = (uint32_t)key;
         status->pairs[status->count++] = (struct matrix_pair){

@@ -19,7 +19,8 @@ struct matrix_entry {
 };
 
 struct matrix {
-    unsigned used;
+    atomic_uint used;
+    uint16_t places[MATRIX_PAIRS]; /* of the entries in use, so that a reader need not search */
     struct matrix_entry overflow;
     struct matrix_entry entries[1 << MATRIX_BITS];
 };

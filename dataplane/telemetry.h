@@ -44,7 +44,8 @@ struct matrix_pair {
     bool with_switch; /* one end is this switch */
 };
 
-/* The IPv4 traffic that the switch has bridged, taken or sent since it started or was cleared. */
+/* The IPv4 traffic that the switch has bridged, taken or sent since it started or was cleared. Frames that
+ * it then drops on their way out, or that the protocol drops, are included. */
 struct matrix_status {
     struct matrix_pair *pairs; /* by source, then destination. The caller frees it */
     size_t count;
