@@ -53,6 +53,16 @@ static void send_back(struct manager *manager, const struct trail *trail, struct
         send_if_room(connection, message);
 }
 
+static bool may_take_call(struct manager *manager)
+{
+    struct rollcall *rollcall = &manager->rollcall;
+
+    if (rollcall->second != manager->now / SECOND)
+        rollcall->taken = 0;
+    rollcall->second = manager->now / SECOND;
+    return rollcall->taken++ < ROLLCALL_RATE;
+}
+
 void rollcall_message(struct manager *manager, const struct connection *from, const struct message *message)
 {
     const struct rollcall *rollcall = &manager->rollcall;
@@ -60,7 +70,7 @@ void rollcall_message(struct manager *manager, const struct connection *from, co
     uint64_t call = message->rollcall.call;
     const struct trail *trail = find_trail(rollcall, call);
 
-    if (message->kind == MESSAGE_ROLLCALL && !trail) {
+    if (message->kind == MESSAGE_ROLLCALL && !trail && may_take_call(manager)) {
         struct message answer = {.kind = MESSAGE_REPORT, .rollcall.call = call};
 
         spread(manager, from, call, message->rollcall.hops);

@@ -10,6 +10,7 @@
 enum {
     ROLLCALL_HOPS = 16,
     ROLLCALL_TRAILS = 256, /* calls that are remembered */
+    ROLLCALL_RATE = 100,   /* new calls that a switch takes in a second, so that no trail is lost early */
     ROLLCALL_BACKLOG =
         768, /* KiB that may wait on a connection before it is given no more of these messages */
 };
@@ -25,7 +26,8 @@ struct rollcall_handlers {
 struct rollcall {
     struct rollcall_handlers handlers;
     uint64_t own_call;
-    unsigned next_trail;
+    uint64_t second; /* of the manager's clock, in which `taken` calls have come */
+    unsigned taken, next_trail;
     struct trail {
         uint64_t call;
         uint32_t tag; /* with `slot`, the connection that it came by. Unused for this switch's own */

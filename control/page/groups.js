@@ -13,6 +13,16 @@ export const titleOf = (row) =>
 export const isLive = (group) => group.state !== "ended" && group.state !== "failed";
 export const treeOf = (trees, key) => trees.filter((row) => keyOf(row) === key);
 
+// Any busy group waits for somebody at any moment. That matters once nothing has moved since the last look.
+export function markStuck(groups, earlier) {
+  const progress = (group) =>
+    JSON.stringify([keyOf(group), group.operations, group.in_bytes, group.waiting_for]);
+  const before = new Set(earlier.filter(isLive).map(progress));
+  for (const group of groups) {
+    group.stuck = group.state === "active" && group.waiting_for.length > 0 && before.has(progress(group));
+  }
+}
+
 export function lagText(group) {
   const place = [group.last_host, group.last_switch].filter(Boolean).join(" under ");
   const link = group.last_link && group.last_link !== "good" ? `; its link is ${group.last_link}` : "";
@@ -110,7 +120,8 @@ export function drawGroups(groups, trees, picked, pick) {
   };
   const waiting = (group) => group.waiting_for.length > 0 && `waits for ${group.waiting_for.join(", ")}`;
   const note = (group) =>
-    group.reason ?? (group.last ? `${group.last} is last` : group.state !== "active" && waiting(group));
+    group.reason ??
+    (group.stuck || group.state !== "active" ? waiting(group) : group.last && `${group.last} is last`);
   const columns = [
     ["Group", title],
     ["State", (group) => tag(TONES[group.state], group.state)],

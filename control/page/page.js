@@ -1,25 +1,40 @@
 // Asks the switch for its state every few seconds, and draws it.
 import { byId, count, html, plain, rate, refreshTip, show, tag } from "./dom.js";
 import { drawFabric } from "./fabric.js";
-import { drawGroups, isLive, lagText, titleOf, treeOf } from "./groups.js";
+import { drawGroups, isLive, lagText, markStuck, titleOf, treeOf } from "./groups.js";
 import { ails, drawLinks, peerText } from "./links.js";
 import { PAIRS, addRates, drawMatrix } from "./matrix.js";
 
 const PERIOD_MS = 2000,
   TIMEOUT_MS = 5000;
+// A switch with thousands of groups takes long to list them, and is then left alone this many times as long.
+const REST = 10,
+  PERIOD_MAX_MS = 20000;
 const RETRY_MS = 250,
   RETRIES = 5; // while some switch has not reported
 
 const view = { paused: false, total: false, picked: null };
 let state = null; // the last answers
 let failure = null;
+let period = PERIOD_MS;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
+class Outage extends Error {}
+
 async function get(noun) {
-  const response = await fetch(`api/${noun}`, { cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (!response.ok) throw new RangeError(`it answers ${response.status} for ${noun}`);
-  return response.json();
+  let response;
+  try {
+    response = await fetch(`api/${noun}`, { cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) });
+    if (response.ok) return await response.json();
+  } catch (error) {
+    const causes = {
+      TimeoutError: `no reply within ${TIMEOUT_MS / 1000} s`,
+      SyntaxError: "its reply is not JSON",
+    };
+    throw new Outage(causes[error.name] ?? "the connection failed");
+  }
+  throw new Outage(`it answers ${response.status} for ${noun}`);
 }
 
 async function getFabric() {
@@ -36,6 +51,7 @@ async function getFabric() {
 }
 
 async function ask() {
+  const began = performance.now();
   const [self] = await get("switch");
   const groups = await get("group"),
     trees = await get("tree");
@@ -43,6 +59,8 @@ async function ask() {
     at = performance.now();
 
   addRates(pairs, state?.pairs, (at - state?.at) / 1000);
+  markStuck(groups, state?.groups ?? []);
+  period = Math.min(PERIOD_MAX_MS, Math.max(PERIOD_MS, REST * (at - began)));
   return { self, groups, trees, pairs, at, fabric: await getFabric(), time: new Date() };
 }
 
@@ -60,6 +78,14 @@ function findingsOf({ fabric, groups }) {
     ...groups
       .filter((group) => isLive(group) && group.last)
       .map((group) => ["warn", "straggler", titleOf(group), lagText(group)]),
+    ...groups
+      .filter((group) => group.stuck)
+      .map((group) => [
+        "warn",
+        "waiting",
+        titleOf(group),
+        `stands still and waits for ${group.waiting_for.join(", ")}`,
+      ]),
   ];
 }
 
@@ -150,8 +176,7 @@ async function refresh() {
     if (!view.paused) state = fresh;
     failure = null;
   } catch (error) {
-    const causes = { TimeoutError: `no reply within ${TIMEOUT_MS / 1000} s`, RangeError: error.message };
-    failure = causes[error.name] ?? "the connection failed";
+    failure = error instanceof Outage ? error.message : `this page cannot read its answers (${error})`;
   }
   drawStatus();
   if (!failure && !view.paused) draw();
@@ -168,5 +193,5 @@ for (;;) {
   const asks = !view.paused && !document.hidden,
     first = !state;
   if (asks) await refresh().catch(reportError);
-  await sleep(asks && !first ? PERIOD_MS : PERIOD_MS / 4);
+  await sleep(asks && !first && !failure ? period : PERIOD_MS / (failure ? 1 : 4));
 }

@@ -90,8 +90,12 @@ static void add_switch_link(struct picture *picture, const struct report *report
     json_object_set_new(picture->far_ends, end_key(name.text, far.port->name, report->name).text,
                         json_null());
     json_object_set_new(link, "problems", problems_names(port->problems | far.port->problems));
-    if (far.port->condition[0] && !report_port_ails(port) && !far.port->socket)
-        set_health(link, far.port);
+    if (!far.port->socket) {
+        struct report_port worse = *port;
+
+        report_port_worsen(&worse, far.port->condition, far.port->loss);
+        set_health(link, &worse);
+    }
     if (strcmp(port->state, "forwarding") == 0)
         json_object_set_new(link, "state", json_string(far.port->state));
 }

@@ -131,11 +131,9 @@ static void add_health(void *context, const struct peer_figures *peer)
     if (index >= inspection->report->port_count || peer->idle_ns > HEALTH_LIFE)
         return;
 
-    struct report_port *port = &inspection->report->ports[index];
     double loss = MIN(MAX(peer->rx_loss, peer->tx_loss), 1);
-    port->loss = MAX(port->loss, (uint16_t)(loss * REPORT_LOSS_ALL));
-    if (!report_port_ails(port))
-        text_format(port->condition, sizeof port->condition, "%s", peer->condition_name);
+    report_port_worsen(&inspection->report->ports[index], peer->condition_name,
+                       (uint16_t)(loss * REPORT_LOSS_ALL));
 }
 
 /* By its IP address, or by its MAC address if that is all there is. */

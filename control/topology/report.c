@@ -1,8 +1,10 @@
 #include "control/topology/report.h"
 
 #include "proto/codec.h"
+#include "proto/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static size_t size_with(unsigned neighbours)
 {
@@ -12,6 +14,19 @@ static size_t size_with(unsigned neighbours)
 struct report *report_create(void)
 {
     return calloc(1, size_with(REPORT_NEIGHBOURS));
+}
+
+static unsigned severity(const char *condition)
+{
+    return !*condition ? 0 : strcmp(condition, "good") == 0 ? 1 : strcmp(condition, "lossy") == 0 ? 2 : 3;
+}
+
+void report_port_worsen(struct report_port *port, const char *condition, uint16_t loss)
+{
+    if (severity(condition) > severity(port->condition))
+        text_format(port->condition, sizeof port->condition, "%s", condition);
+    if (loss > port->loss)
+        port->loss = loss;
 }
 
 static void port_fields(struct codec *codec, struct report_port *port)

@@ -7,8 +7,6 @@
 #include "dataplane/dataplane.h"
 #include "proto/message.h"
 
-#include <string.h>
-
 enum {
     REPORT_NEIGHBOURS = 640,
     REPORT_STATE_MAX = 15,
@@ -75,10 +73,8 @@ struct report *report_read(const uint8_t *data, size_t length);
     for (const struct report_neighbour *(item) = (report)->neighbours; \
          (item) < (report)->neighbours + (report)->neighbour_count; (item)++)
 
-static inline bool report_port_ails(const struct report_port *port)
-{
-    return port->condition[0] && strcmp(port->condition, "good") != 0;
-}
+/* Keeps the worse of each. A throttled link overflows too, so that outranks a lossy one. */
+void report_port_worsen(struct report_port *port, const char *condition, uint16_t loss);
 
 static inline bool neighbour_is_linked_switch(const struct report_neighbour *neighbour)
 {

@@ -7,6 +7,7 @@ import select
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 
 from harness import wait_for
@@ -56,9 +57,11 @@ class Browser:
         )
 
     def wait_for_text(self, selector, text):
-        wait_for(
-            lambda: any(text in each for each in self.texts(selector)), f"{text} in {selector}", TIMEOUT_S
-        )
+        def shown():
+            time.sleep(0.2)  # each look costs the browser CPU time
+            return any(text in each for each in self.texts(selector))
+
+        wait_for(shown, f"{text} in {selector}", TIMEOUT_S)
 
     def point_at(self, selector, click=False):
         x, y = self.evaluate(

@@ -20,7 +20,11 @@ def test_the_page_follows_the_fabric():
 
         introduce(REORDERS + MARKUP)
         with Job(range(4), tree=[[0, 1], [2, 3]], name=MARKUP) as job:
-            job.allreduce(1000)
+            begin = job.call(1000)
+            begin([job[0], job[2], job[3]])
+            page.wait_for_text("#findings li", "stands still and waits for rank 1")
+            begin([job[1]])
+            job.expect()
             run("ping -c 1 -w 60 h3")
             page.wait_for_text("#tree", "ranks 2-3")
             assert MARKUP in page.texts("#groups button")[0]
@@ -44,6 +48,7 @@ def test_the_page_follows_the_fabric():
             assert page.texts("main img, main script") == []
             page.point_at("#pause", click=True)
 
+        page.wait_for_text("#groups .tag", "ended")
         run("trib-lab link leaf1 spine1 down")
         page.wait_for_text("#findings li", "the port is down")
         wait_for(lambda: len(page.texts("#fabric .wire.off.bad")) == 1, "one red uplink")

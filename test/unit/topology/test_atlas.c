@@ -63,17 +63,20 @@ START_TEST(without_lldp_connections_pair_the_ports)
 {
     begin(1);
     meet(0, NEIGHBOUR_SWITCH, 2, FACT_PARENT | FACT_CONNECTED);
+    report_port_worsen(&report->ports[0], "lossy", 250);
     ck_assert(send_report() && !atlas_is_complete(&atlas));
     ck_assert_msg(!send_report(), "a repeated report is refused");
     require("problems", "problem", "[\"no-report\"]");
 
     begin(2);
     meet(1, NEIGHBOUR_SWITCH, 1, FACT_CONNECTED);
-    report->ports[1] = (struct report_port){"p1", "blocked", .mtu = 1500, .vlan = 7, .condition = "lossy"};
+    report->ports[1] =
+        (struct report_port){"p1", "blocked", .mtu = 1500, .vlan = 7, .condition = "throttled"};
     ck_assert(send_report() && atlas_is_complete(&atlas));
     require("links", "peer_port", "[\"p1\",null,null]");
     require("links", "state", "[\"blocked\",\"forwarding\",\"forwarding\"]");
-    require("links", "condition", "[\"lossy\",null,null]");
+    require("links", "condition", "[\"throttled\",null,null]");
+    require("links", "loss_percent", "[2.5,null,null]");
     require("links", "problems", "[[\"vlan-mismatch\",\"loop\"],[],[]]");
 }
 END_TEST
