@@ -187,7 +187,7 @@ void loaded_free(struct loaded *loaded)
     struct program *program = &loaded->program;
     struct pool *pool = loaded->pool;
 
-    for (unsigned worker = 0; worker < LIMIT_SHARDS; worker++) {
+    for (unsigned worker = 0; program->image && worker < LIMIT_SHARDS; worker++) {
         if (loaded->started >> worker & 1 && program->image->declared.stop)
             program->image->declared.stop(&program->seats[worker].context);
     }

@@ -78,7 +78,7 @@ static bool fill_copy(int copy, int file, size_t size, uint64_t *digest, struct 
         return refuse(why, "it is empty; build it again");
 
     void *bytes = mmap(NULL, copied, PROT_READ, MAP_PRIVATE, copy, 0);
-    if (bytes == MAP_FAILED)
+    if (!bytes || bytes == MAP_FAILED)
         return refuse(why, strerror(errno));
 
     bool good = check_object(bytes, copied, why);
