@@ -246,6 +246,8 @@ static bool handle(struct queue *queue, const struct intercept_match *match, str
     struct packet packet;
     enum frame_drop flaw = local_parse_ip(frame, &packet);
 
+    if (self->closed)
+        return false;
     /* What the program cannot see must not overtake what it holds. */
     if (flaw == DROP_FRAGMENT)
         flush(self);
@@ -257,7 +259,7 @@ static bool handle(struct queue *queue, const struct intercept_match *match, str
         flush(self);
         return false;
     }
-    if (self->closed || !may_join(self, &self->trails[match->index], &trail))
+    if (!may_join(self, &self->trails[match->index], &trail))
         return false;
 
     struct trib_datagram datagram = {

@@ -76,6 +76,7 @@ void dataplane_detach(struct dataplane *dataplane, struct program *program)
             usleep(50);
         if (!interceptor->closed)
             dataplane_step(dataplane, program->worker);
+        program->stranded = interceptor->holding;
         program->seats[program->worker].wire = NULL;
     }
     publish(dataplane, interceptor);

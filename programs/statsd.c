@@ -44,6 +44,7 @@ struct metric {
 struct table {
     struct metric *queue, **buckets;
     size_t capacity, first, count, gauges;
+    uint32_t seed; /* so that senders cannot choose names that collide */
 };
 
 static bool is_gauge(const char *key)
@@ -94,7 +95,7 @@ static bool parse(const char **text, const char *end, struct line *line)
 /* The link that points to the key's metric, or to NULL. */
 static struct metric **find(const struct table *table, const char *key)
 {
-    uint32_t hash = 2166136261; /* FNV-1a */
+    uint32_t hash = table->seed; /* FNV-1a */
 
     for (const char *c = key; *c; c++)
         hash = (hash ^ (uint8_t)*c) * 16777619;
@@ -239,6 +240,7 @@ static const char *start(struct trib_context *context)
     if (!table || !capacity)
         return "its quota holds no metric; give it at least 4K";
     table->capacity = capacity;
+    table->seed = (uint32_t)context->now;
     table->queue = trib_allocate(context, capacity * sizeof(struct metric));
     table->buckets = (struct metric **)trib_allocate(context, capacity * sizeof(struct metric *));
     if (!table->queue || !table->buckets)

@@ -1,9 +1,13 @@
 /* Changes which programs are loaded. All that can fail comes first, while the workers see nothing of it. */
 #include "control/manager/program_state.h"
 #include "control/manager/state.h"
+#include "proto/program/search.h"
 #include "proto/text.h"
 
 #include <stdlib.h>
+
+#define PROGRAM_STRANDED \
+    "could not emit all that it had absorbed, which is lost; check the link to its server"
 
 enum {
     USERS_NAMED = 3
@@ -180,6 +184,35 @@ static bool are_alike(const struct loaded *a, const struct loaded *b)
     return true;
 }
 
+static bool same_entry(const struct program_config *a, const struct program_config *b)
+{
+    bool same = strcmp(a->file, b->file) == 0 && a->quota_bytes == b->quota_bytes &&
+                a->setting_count == b->setting_count;
+
+    for (unsigned i = 0; same && i < a->setting_count; i++)
+        same = strcmp(a->settings[i].name, b->settings[i].name) == 0 &&
+               strcmp(a->settings[i].text, b->settings[i].text) == 0;
+    return same;
+}
+
+/* A reload that leaves a program's entry alone is not refused for that program's sake. */
+static bool must_stay(const struct site *site, const struct program_config *config,
+                      struct program_change *change)
+{
+    char name[PROGRAM_NAME_SIZE], path[PROGRAM_PATH_SIZE];
+    struct failure ignored;
+    unsigned slot =
+        program_config_name(config, name, &ignored) ? slot_named(site->table, name) : PROGRAMS_MAX;
+    const struct loaded *loaded = slot < PROGRAMS_MAX ? loaded_at(site->table, slot) : NULL;
+
+    if (!loaded || !same_entry(&loaded->config, config) ||
+        (list_empty(&loaded->holds) && program_search(config->file, path, &ignored)))
+        return false;
+    change->going[slot] = false;
+    change->kept[slot] = change->unread[slot] = true;
+    return true;
+}
+
 static bool may_all_go(const struct site *site, struct program_change *change)
 {
     for (unsigned slot = 0; slot < PROGRAMS_MAX; slot++) {
@@ -204,8 +237,10 @@ static bool stage(const struct site *site, const struct program_config *configs,
     for (unsigned slot = 0; slot < PROGRAMS_MAX; slot++)
         change->going[slot] = loaded_at(site->table, slot) && loaded_at(site->table, slot)->configured;
     for (change->culprit = 0; change->culprit < (int)count; change->culprit++) {
-        struct loaded *loaded = open_program(site, &configs[change->culprit], change);
+        if (must_stay(site, &configs[change->culprit], change))
+            continue;
 
+        struct loaded *loaded = open_program(site, &configs[change->culprit], change);
         if (!loaded)
             return false;
         loaded->configured = true;
@@ -271,19 +306,30 @@ bool programs_check(const struct manager_config *config, const struct program_co
     return good;
 }
 
-/* Gives a slot to a program or to NULL. Requests find the old one or the new, and never neither. */
-static void fill_slot(struct manager *manager, unsigned slot, struct loaded *coming)
+/* False if what it had absorbed is lost. */
+static bool detach(struct manager *manager, struct program *program)
 {
-    const struct manager_env *env = &manager->env;
-    struct loaded *going = loaded_at(env->programs, slot);
+    if (manager->env.detach)
+        manager->env.detach(manager->env.context, program);
+    if (program->stranded)
+        manager_log(manager, "warning: program \"%s\" " PROGRAM_STRANDED, program->name);
+    return !program->stranded;
+}
 
-    env->programs->slots[slot] = coming ? &coming->program : NULL;
+/* Gives a slot to a program or to NULL. Requests find the old one or the new, and never neither. Returns as
+ * detach(). */
+static bool fill_slot(struct manager *manager, unsigned slot, struct loaded *coming)
+{
+    struct loaded *going = loaded_at(manager->env.programs, slot);
+
+    manager->env.programs->slots[slot] = coming ? &coming->program : NULL;
     if (!going)
-        return;
-    if (env->detach)
-        env->detach(env->context, &going->program);
+        return true;
+
+    bool whole = detach(manager, &going->program);
     manager_log(manager, "program \"%s\" has been unloaded", going->program.name);
     loaded_free(going);
+    return whole;
 }
 
 static struct loaded *successor_of(const struct program_change *change, const char *name)
@@ -306,6 +352,11 @@ void programs_conclude(struct manager *manager, struct program_change *change, b
     for (unsigned slot = 0; slot < PROGRAMS_MAX; slot++) {
         if (change->kept[slot])
             loaded_at(env->programs, slot)->configured = true;
+        if (change->unread[slot])
+            manager_log(manager, "program \"%s\" keeps the code that it has, because %s",
+                        env->programs->slots[slot]->name,
+                        list_empty(&loaded_at(env->programs, slot)->holds) ? "its file is gone"
+                                                                           : "it is in use");
         if (change->going[slot])
             fill_slot(manager, slot, successor_of(change, env->programs->slots[slot]->name));
     }
@@ -369,17 +420,17 @@ bool programs_unload(struct manager *manager, const char *name, struct failure *
         *why = change.why;
         return false;
     }
-    fill_slot(manager, slot, NULL);
-    return true;
+    if (fill_slot(manager, slot, NULL))
+        return true;
+    *why = failure_of(FAULT_LOST, "program \"%s\" has been unloaded, but " PROGRAM_STRANDED, name);
+    return false;
 }
 
 void programs_stop(struct manager *manager)
 {
-    const struct manager_env *env = &manager->env;
-
     for (unsigned slot = 0; slot < PROGRAMS_MAX; slot++) {
-        if (env->detach && loaded_at(env->programs, slot))
-            env->detach(env->context, env->programs->slots[slot]);
+        if (loaded_at(manager->env.programs, slot))
+            detach(manager, manager->env.programs->slots[slot]);
     }
 }
 

@@ -30,7 +30,8 @@ bool program_config_name(const struct program_config *config, char name[PROGRAM_
                          struct failure *why);
 
 /* Every refusal names the program. These two are the administrator's requests. A program that is held is
- * neither unloaded nor replaced. */
+ * neither unloaded nor replaced. An unload that loses what was absorbed happens, and fails with FAULT_LOST.
+ */
 bool programs_load(struct manager *manager, const struct program_config *config, struct failure *why);
 bool programs_replace(struct manager *manager, const struct program_config *config, struct failure *why);
 bool programs_unload(struct manager *manager, const char *name, struct failure *why);
@@ -40,7 +41,7 @@ bool programs_unload(struct manager *manager, const char *name, struct failure *
  * succeeds, either forgets them or puts them in the place of the last configuration's. */
 struct program_change {
     struct loaded *coming[PROGRAMS_MAX];
-    bool going[PROGRAMS_MAX], kept[PROGRAMS_MAX]; /* by slot */
+    bool going[PROGRAMS_MAX], kept[PROGRAMS_MAX], unread[PROGRAMS_MAX]; /* by slot */
     unsigned coming_count;
     bool quiet;  /* set it between the steps to log nothing */
     int culprit; /* index of the configuration that was refused, or -1 */

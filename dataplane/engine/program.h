@@ -44,6 +44,7 @@ struct program {
     unsigned worker; /* that runs its transparent handler and its timer */
     struct trib_address matches[TRIB_PROGRAM_MATCHES_MAX];
     unsigned match_count;
+    bool stranded;                           /* its last flush could not emit everything */
     struct program_seat seats[LIMIT_SHARDS]; /* by worker */
 };
 

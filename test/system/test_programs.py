@@ -184,5 +184,9 @@ def test_the_configuration_is_checked_and_reloaded_whole(tmp_path):
         write(wrong.replace("10", "9"))
         reload()
         assert (loaded(where), counters("mine", where)["n"]) == (["mine", "extra"], 9)
+        (tmp_path / "mine.so").unlink()
+        reload()
+        assert loaded(where) == ["mine", "extra"]
         switch.terminate()
+        assert 'program "mine" keeps the code that it has, because its file is gone' in switch.stderr.read()
         assert switch.wait(30) == 0

@@ -263,3 +263,13 @@ def test_no_count_is_lost_while_the_program_comes_and_goes():
         while got.counts["n"] < sent:
             got.take(server.recv(2000))
     assert got.counts == {"n": sent}
+
+
+@in_lab(f"--hosts 2 --program '{PROGRAM} interval_ms=3600000'")
+def test_an_unload_says_when_what_was_held_is_lost():
+    with socket_on(1) as client:
+        wait_for(lambda: client.sendto(b"n:1|c", SERVER) and counters("statsd")["held"], "it to be absorbed")
+    run("trib-lab link h0 leaf0 down")
+    wait_for(lambda: "down" in {port["link"] for port in tribctl("port")}, "the switch to notice")
+    assert "has been unloaded, but could not emit" in run("tribctl program unload statsd", status=1).stderr
+    assert program_command("show") == []
