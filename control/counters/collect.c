@@ -8,6 +8,7 @@
 #include "dataplane/telemetry.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #define LABELS(...) ((const char *const[SUBJECT_LABELS]){__VA_ARGS__})
 
@@ -80,11 +81,13 @@ void collect_tenants(const struct daemon *daemon, struct records *records)
 
 static void add_group(void *records, const struct group_figures *group)
 {
-    /* The roster tells groups of one name apart, but its members also join again by it. */
-    uint32_t digest = (uint32_t)(group->roster * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+    /* The roster tells groups of one name apart, but its members also join again by it, so it is not shown.
+     * Every epoch counts from zero. */
+    uint32_t digest = (uint32_t)XXH3_64bits_withSeed(&group->roster, sizeof group->roster, group->epoch);
     char id[sizeof "01234567"];
 
-    if (group->ended && group->ended_ns_ago > ENDED_GROUPS_LINGER)
+    /* One that never formed has no figures, and no roster to tell it from the next attempt. */
+    if (group->ended && (!group->roster || group->ended_ns_ago > ENDED_GROUPS_LINGER))
         return;
     snprintf(id, sizeof id, "%08x", digest);
     sheet_add(records, LABELS(group->key->tenant, group->key->job, group->key->name, id),
@@ -108,14 +111,30 @@ void collect_groups(const struct daemon *daemon, struct records *records)
     manager_each_group(daemon->manager, add_group, records);
 }
 
-static void add_peer(void *records, const struct peer_figures *peer)
+struct peer_listing {
+    struct records *records;
+    const char *port_names[DATAPLANE_PORTS];
+};
+
+/* An address that has moved has a record for each port. Those of ports that are gone could not be told apart.
+ */
+static void add_peer(void *context, const struct peer_figures *peer)
 {
-    sheet_add(records, LABELS(peer->kind, conf_ip_text(peer->ip).text, peer->name), peer);
+    const struct peer_listing *listing = context;
+    const char *port = peer->port < DATAPLANE_PORTS ? listing->port_names[peer->port] : NULL;
+
+    if (port)
+        sheet_add(listing->records, LABELS(port, peer->kind, conf_ip_text(peer->ip).text, peer->name), peer);
 }
 
 void collect_peers(const struct daemon *daemon, struct records *records)
 {
-    manager_each_peer(daemon->manager, add_peer, records);
+    struct peer_listing listing = {.records = records};
+    struct port_status port;
+
+    for (unsigned i = 0; dataplane_port_status(daemon->dataplane, i, &port); i++)
+        listing.port_names[port.number] = port.name;
+    manager_each_peer(daemon->manager, add_peer, &listing);
 }
 
 static const char *text_in(const json_t *row, const char *key)

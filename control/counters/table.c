@@ -107,7 +107,7 @@ const struct subject subjects[] = {
     {"tenant", {"tenant"}, sizeof(struct pool_totals), collect_tenants, memory_metrics},
     /* Prometheus keeps the label "job" for itself. */
     {"group", {"tenant", "job_name", "group", "id"}, sizeof(struct group_record), collect_groups, group_metrics},
-    {"peer", {"kind", "address", "name"}, sizeof(struct peer_figures), collect_peers, peer_metrics},
+    {"peer", {"port", "kind", "address", "name"}, sizeof(struct peer_figures), collect_peers, peer_metrics},
     {"program", {"program"}, sizeof(struct program_record), collect_programs, program_metrics},
     {"program_events", {"program", "name"}, sizeof(struct value_record), collect_program_counters, program_counter_metrics},
     {"program_level", {"program", "name"}, sizeof(struct value_record), collect_program_gauges, program_gauge_metrics},

@@ -100,8 +100,11 @@ static void answer_call(const struct call *call, const struct command *command)
     if (take_query(command, call->query, request.arguments, &why)) {
         json_t *result = answer_command(command, &request);
 
+        /* A command refuses either for what its arguments name, or for the moment. */
         if (json_is_string(result))
-            send_json(call->reply, STATUS_UNAVAILABLE, json_pack("{so}", "error", result));
+            send_json(call->reply,
+                      json_object_size(request.arguments) ? STATUS_BAD_REQUEST : STATUS_UNAVAILABLE,
+                      json_pack("{so}", "error", result));
         else
             send_json(call->reply, STATUS_OK, result);
     } else {

@@ -70,11 +70,18 @@ def allreduce(name, numbers=1):
 def test_metrics_count_what_happened_and_keep_names_as_text():
     for name in [*HOSTILE, "twice", "twice"]:
         allreduce(name, 1000)
+    for _ in range(2):
+        assert run(
+            "trib barrier --group unformed --rank 0 --size 2 --join-timeout 0.5", status=None
+        ).returncode
     with socket.socket(type=socket.SOCK_DGRAM) as sender:
         for _ in range(3):
             sender.sendto(b"x", ("127.0.0.1", tribctl("switch")[0]["udp_port"]))
     wait_for(lambda: sum(row["count"] for row in tribctl("drop") if row["reason"] == "short-datagram") == 3)
     wait_for(lambda: json.loads(fetch("/api/counter?subject=switch")[2])[0]["groups"] == 0)
+
+    wait_for(lambda: [row["state"] for row in tribctl("group")].count("failed") == 2, "both to be given up")
+    wait_for(lambda: tribctl("peer"), "the link to be measured")
 
     status, headers, text = fetch("/metrics")
     assert (status, headers["Content-Type"]) == (200, "text/plain; version=0.0.4; charset=utf-8")
@@ -89,6 +96,7 @@ def test_metrics_count_what_happened_and_keep_names_as_text():
     ]
     assert all(value > 0 for _, value in series["tributary_group_latency_seconds_sum"])
     assert ({"reason": "short-datagram", "port": "local"}, 3) in series["tributary_drop_packets_total"]
+    assert [labels["port"] for labels, _ in series["tributary_peer_rx_loss_ratio"]] == ["local"]
     assert series["tributary_pool_limit_bytes"] == [({}, 256 << 20)]
     assert series["tributary_port_rx_bytes_total"][0][1] > 6 * 2 * 4000
     assert (
@@ -126,6 +134,7 @@ def test_the_server_is_read_only_and_keeps_private_things():
         ("/nothing", "GET", {}, 404, "no such page"),
         ("/api/matrix?top=0", "GET", {}, 400, "from 1 to"),
         ("/api/matrix?%ff=1", "GET", {}, 400, "no parameter"),
+        ("/api/counter?subject=prot", "GET", {}, 400, 'did you mean "port"'),
         ("/api/matrix?top", "GET", {}, 400, "NAME=VALUE"),
         ("/metrics", "GET", {"Host": "rebound.example:80"}, 403, "set http_host"),
     ]
@@ -287,3 +296,21 @@ def test_the_page_lists_exactly_the_counters():
         for row in rows
     ]
     assert re.findall(r"^\| `tributary_.*", page, re.MULTILINE) == lines, "\n".join(["paste:", *lines])
+
+
+@with_local_switch
+def test_a_programs_counters_come_and_go_with_it():
+    run("tribctl program load ratelimit rate=2 period=3600 --name limiter")
+    run("for i in 1 2 3; do trib call limiter alice || true; done")
+    series = series_of(fetch("/metrics")[2])
+    events = {labels["name"]: value for labels, value in series["tributary_program_events_total"]}
+    shown = json.loads(run("tribctl --json program counters").stdout)
+    assert events["calls"] == 3
+    assert events == {row["counter"]: row["value"] for row in shown if row["kind"] == "counter"}
+    assert series["tributary_program_used_bytes"] == [
+        ({"program": "limiter"}, tribctl("program")[0]["used_bytes"])
+    ]
+    [public] = json.loads(fetch("/api/program")[2])
+    assert (public["file"], public["settings"]) == (None, None)
+    run("tribctl program unload limiter")
+    assert "limiter" not in fetch("/metrics")[2]
