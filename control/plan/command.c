@@ -27,18 +27,24 @@ static bool spares_inputs(const json_t *arguments, const char *option)
     return !same || complain("--%s %s would overwrite an input; name another file", option, output);
 }
 
-static bool check_options(const json_t *arguments)
+/* Two spellings of a new file's path show as one only once it exists. */
+static bool outputs_differ(const json_t *arguments)
 {
     const char *rankfile = argument_text(arguments, "rankfile"),
                *hostlist = argument_text(arguments, "hostlist");
 
+    return !rankfile || !hostlist || (strcmp(rankfile, hostlist) != 0 && !is_same_file(rankfile, hostlist)) ||
+           complain("--rankfile and --hostlist need a file each");
+}
+
+static bool check_options(const json_t *arguments)
+{
     if (argument_text(arguments, "hosts") && argument_text(arguments, "hostfile"))
         return complain("give either --hosts or --hostfile");
-    if (rankfile && hostlist && (strcmp(rankfile, hostlist) == 0 || is_same_file(rankfile, hostlist)))
-        return complain("--rankfile and --hostlist need a file each");
-    if (argument_number(arguments, "cores", 0) && !rankfile)
+    if (argument_number(arguments, "cores", 0) && !argument_text(arguments, "rankfile"))
         return complain("--cores goes with --rankfile");
-    return spares_inputs(arguments, "rankfile") && spares_inputs(arguments, "hostlist");
+    return outputs_differ(arguments) && spares_inputs(arguments, "rankfile") &&
+           spares_inputs(arguments, "hostlist");
 }
 
 static bool read_job(struct job *job, const json_t *arguments)
@@ -168,7 +174,7 @@ int ctl_plan(const struct invocation *invocation)
     int status = EXIT_FAILURE;
 
     if (fabric && job_plan(job, fabric) && save(job, arguments, "rankfile", write_rankfile) &&
-        save(job, arguments, "hostlist", write_hostlist))
+        outputs_differ(arguments) && save(job, arguments, "hostlist", write_hostlist))
         status = is_stdout(arguments, "rankfile") || is_stdout(arguments, "hostlist")
                      ? EXIT_SUCCESS
                      : ctl_print(invocation, summary_of(job));

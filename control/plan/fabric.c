@@ -10,6 +10,7 @@
 
 enum {
     HOPS_MAX = 200,
+    NO_WAY = UINT8_MAX,
 };
 
 /* From names to places. */
@@ -206,7 +207,8 @@ static int resolve(const struct fabric *fabric, const char *host)
     return place;
 }
 
-/* A port's name comes last: it says what should be plugged in there, and the others say what is. */
+/* One of two names may lack the domain, but two domains must agree. A port's name comes last: it says what
+ * should be plugged in there, and the others say what is. */
 int fabric_find(const struct fabric *fabric, const char *host)
 {
     struct in_addr address;
@@ -214,7 +216,8 @@ int fabric_find(const struct fabric *fabric, const char *host)
     int place = index_find(&fabric->hosts, host);
 
     if (place == FABRIC_UNKNOWN && named)
-        place = index_find(&fabric->short_names, without_domain(host).text);
+        place = strchr(host, '.') ? index_find(&fabric->hosts, without_domain(host).text)
+                                  : index_find(&fabric->short_names, host);
     if (place == FABRIC_UNKNOWN)
         place = resolve(fabric, host);
     if (place == FABRIC_UNKNOWN)
@@ -224,12 +227,14 @@ int fabric_find(const struct fabric *fabric, const char *host)
     return place;
 }
 
-static bool find_all(const struct fabric *fabric, const struct names *hosts, int *places)
+static bool find_all(const struct fabric *fabric, const struct names *hosts, int needed, int *places)
 {
     for (int host = 0; host < hosts->count; host++) {
         const char *name = hosts->names[host];
 
         places[host] = fabric_find(fabric, name);
+        if (places[host] < 0 && host >= needed)
+            continue;
         if (places[host] == FABRIC_AMBIGUOUS)
             return complain(
                 "\"%.80s\" fits several hosts or ports in %s; name the host by its address, or give it "
@@ -271,39 +276,62 @@ static int *hops_from(const struct fabric *fabric, int start)
     return hops;
 }
 
-uint8_t *fabric_distances(const struct fabric *fabric, const struct names *hosts, int *places)
+/* Puts the hosts that are gone as far away as any two others are, and at least in another rack. */
+static void guess_missing(const struct names *hosts, uint8_t *distances)
 {
-    if (!find_all(fabric, hosts, places))
+    size_t count = hosts->count;
+    uint8_t farthest = FABRIC_RACK_DISTANCE + 2;
+    struct phrase gone = {""};
+
+    for (size_t i = 0; i < count * count; i++)
+        farthest = distances[i] != NO_WAY && distances[i] > farthest ? distances[i] : farthest;
+    for (size_t host = 0; host < count; host++) {
+        if (distances[host] == NO_WAY)
+            phrase_list(&gone, hosts->names[host]);
+    }
+    for (size_t i = 0; i < count * count; i++)
+        distances[i] = distances[i] == NO_WAY ? farthest : distances[i];
+    if (*gone.text)
+        complain("the cost before is an estimate, since the topology has no way to %s", gone.text);
+}
+
+uint8_t *fabric_distances(const struct fabric *fabric, const struct names *hosts, int needed, int *places)
+{
+    if (!find_all(fabric, hosts, needed, places))
         return NULL;
 
-    size_t count = hosts->count;
-    uint8_t *distances = plan_allocate(count * count, 1);
+    int count = hosts->count;
+    uint8_t *distances = plan_allocate((size_t)count * count, 1);
     int **hops = plan_allocate(fabric->switches.count, sizeof *hops);
     bool joined = true;
 
-    for (size_t one = 0; one < count && joined; one++) {
-        int from = fabric->switch_at[places[one]];
+    for (int one = 0; one < count && joined; one++) {
+        int from = places[one] < 0 ? -1 : fabric->switch_at[places[one]];
 
-        if (!hops[from])
+        if (from >= 0 && !hops[from])
             hops[from] = hops_from(fabric, from);
-        for (size_t other = 0; other < count && joined; other++) {
-            int to = fabric->switch_at[places[other]];
+        for (int other = 0; other < count && joined; other++) {
+            int to = places[other] < 0 ? -1 : fabric->switch_at[places[other]];
+            int between = from < 0 || to < 0 ? -1 : hops[from][to];
 
-            distances[one * count + other] =
-                one == other ? 0 : (uint8_t)(hops[from][to] + FABRIC_RACK_DISTANCE);
-            joined =
-                hops[from][to] >= 0 ||
-                complain("no forwarding links join %.80s on %.80s and %.80s on %.80s in %s; see `tribctl "
-                         "topology show`, or leave one out of --hosts",
-                         hosts->names[one], fabric->switches.names[from], hosts->names[other],
-                         fabric->switches.names[to], fabric->origin);
+            if (one != other)
+                distances[(size_t)one * count + other] =
+                    between < 0 ? NO_WAY : between + FABRIC_RACK_DISTANCE;
+            if (between < 0 && one < needed && other < needed)
+                joined =
+                    complain("no forwarding links join %.80s on %.80s and %.80s on %.80s in %s; see `tribctl "
+                             "topology show`, or leave one out of --hosts",
+                             hosts->names[one], fabric->switches.names[from], hosts->names[other],
+                             fabric->switches.names[to], fabric->origin);
         }
     }
     for (int i = 0; i < fabric->switches.count; i++)
         free(hops[i]);
     free(hops);
-    if (joined)
-        return distances;
-    free(distances);
-    return NULL;
+    if (!joined) {
+        free(distances);
+        return NULL;
+    }
+    guess_missing(hosts, distances);
+    return distances;
 }

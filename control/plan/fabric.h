@@ -22,8 +22,8 @@ void fabric_destroy(struct fabric *fabric);
  * resolver. */
 int fabric_find(const struct fabric *fabric, const char *host);
 
-/* Fills `places` by fabric_find(), and returns a new table of the links between each two hosts. NULL after a
- * complaint. */
-uint8_t *fabric_distances(const struct fabric *fabric, const struct names *hosts, int *places);
+/* Fills `places` by fabric_find(), and returns a new table of the links between each two hosts. Hosts from
+ * number `needed` on may be missing or cut off. NULL after a complaint. */
+uint8_t *fabric_distances(const struct fabric *fabric, const struct names *hosts, int needed, int *places);
 
 #endif

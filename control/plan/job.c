@@ -99,8 +99,8 @@ static bool plan_ranks(struct job *job, const struct fabric *fabric, int *places
         adopt_listed_names(job, fabric);
 
     bool recorded = matrix->hosts.names;
-    if (job->ranks && job->ranks < matrix->ranks)
-        return complain("--ranks is %d, but the matrix has rank %d", job->ranks, matrix->ranks - 1);
+    if (job->ranks && (job->ranks < matrix->ranks || (recorded && job->ranks > matrix->ranks)))
+        return complain("--ranks is %d, but the matrix has %d; leave it out", job->ranks, matrix->ranks);
     if (!recorded && !job->hosts.total)
         return complain(
             "the matrix has no column source_host; name the hosts with --hosts or --hostfile, in the "
@@ -110,7 +110,11 @@ static bool plan_ranks(struct job *job, const struct fabric *fabric, int *places
     if ((recorded && !place_as_recorded(job)) || !check_room(job))
         return false;
 
-    uint8_t *distances = fabric_distances(fabric, &job->hosts.names, places);
+    int usable = 0;
+    while (usable < job->hosts.names.count && job->hosts.slots[usable])
+        usable++;
+
+    uint8_t *distances = fabric_distances(fabric, &job->hosts.names, usable, places);
     struct problem problem = {job->ranks,    job->hosts.names.count, matrix->pairs,
                               matrix->count, job->hosts.slots,       distances};
 
@@ -236,7 +240,7 @@ static bool plan_hosts(struct job *job, const struct fabric *fabric, int *places
     for (int rank = 0; rank < job->ranks; rank++)
         used = job->present[rank] < used ? used : job->present[rank] + 1;
 
-    uint8_t *distances = fabric_distances(fabric, &hosts->names, places);
+    uint8_t *distances = fabric_distances(fabric, &hosts->names, hosts->names.count, places);
     int *ones = plan_allocate(hosts->names.count, sizeof *ones), *same = plan_allocate(used, sizeof *same);
 
     for (int host = 0; host < hosts->names.count; host++)

@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from harness import run
+from harness import in_lab, run
 
 HEADING = "source,destination,bytes,source_host,destination_host"
 
@@ -194,7 +194,8 @@ REFUSALS = [
     (LINE, "--hosts n[0-99999]", "more than 8192 hosts"),
     (LINE, "--hosts n0:x", "not a number of slots"),
     (LINE, "--hosts n[0-3],10.177.100.100", "are one host"),
-    (LINE, "--ranks 3", "the matrix has rank 3"),
+    (LINE, "--ranks 3", "but the matrix has 4"),
+    (LINE, "--ranks 5", "but the matrix has 4"),
     (LINE, "--rankfile no/such", "cannot write no/such"),
     ("source,destination,bytes\n0,1,5\n", "", "name the hosts with --hosts"),
     ("source,destination,bytes\nn0,n1,5\n", "--hosts n0:2,n1", "only exchange equal hosts"),
@@ -210,6 +211,7 @@ def test_refusals_name_the_cause_and_write_nothing(racks):
     racks.topology["links"][0]["state"] = "down"
     assert "no forwarding links join n0 on leaf0.0 and n2 on leaf0.1" in racks.plan(LINE, status=1)
     assert not (racks.folder / "out").exists()
+    assert "a file each" in racks.plan(LINE, "--hosts n1:4 --rankfile ./out", status=1)
 
 
 def test_other_hosts_and_the_rankfile(racks):
@@ -226,6 +228,23 @@ def test_other_hosts_and_the_rankfile(racks):
     assert (racks.folder / "ranks").read_text().split()[2::3] == [f"slot={core}" for core in range(4)]
     racks.plan(LINE, "--rankfile ranks")
     assert (racks.folder / "ranks").read_text().split()[2::3] == ["slot=0:*"] * 4
+
+
+@pytest.mark.sanitize
+def test_a_plan_avoids_hosts_that_are_gone(racks):
+    racks.topology["links"][1]["state"] = "down"
+    plan = racks.plan(LINE.replace("n3", "10.9.9.9"), "--hosts n0:2,n1:2")
+    assert "no way to n2, 10.9.9.9" in plan["notes"]
+    assert (plan["cost_before"], plan["cost_after"]) == (4 * 1_200_068_536, 2 * 65_536)
+
+
+@in_lab("--hosts 1 --bridge")  # where no name reaches a resolver
+def test_one_name_may_lack_the_domain_but_two_must_agree(tmp_path):
+    fabric = Fabric(tmp_path, [[2, 2]])
+    fabric.topology["hosts"][0]["name"] = "n0.west"
+    assert fabric.plan(LINE)["ranks"] == 4
+    run(["tribctl", "plan", "m.csv", "--topology", "fabric.json", "--hosts", "n1.east:4"])
+    assert 'host "n0.east" is not in' in fabric.plan(LINE, "--hosts n0.east:4", status=1)
 
 
 def test_a_matrix_of_hosts_moves_their_ranks_together(racks):
