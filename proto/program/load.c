@@ -1,6 +1,7 @@
 /* Brings a program's file into the process. It loads a copy: the dynamic linker would answer a rebuilt file's
  * name with the old code, and a file that is overwritten while it is mapped would crash the process. */
 #include "proto/program/search.h"
+#include "proto/reduce.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -154,10 +155,21 @@ static void unload(void *handle, int copy)
     close(copy);
 }
 
+/* Code built with -Ofast sets its loader's thread to flush denormals, and workers would inherit that. */
+static void *open_calmly(const char *name)
+{
+    union reduce_environment saved;
+
+    reduce_enter(&saved);
+    void *handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    reduce_leave(&saved);
+    return handle;
+}
+
 static struct program_image *link_copy(int copy, struct failure *why)
 {
     char name[COPY_NAME_SIZE];
-    void *handle = dlopen(name_of_copy(name, copy), RTLD_NOW | RTLD_LOCAL);
+    void *handle = open_calmly(name_of_copy(name, copy));
     const struct trib_program *declared = handle ? dlsym(handle, "trib_program") : NULL;
     struct program_image *image = declared ? program_image_of(declared, why) : NULL;
 

@@ -53,6 +53,14 @@ GROWN = (
      sizeof(struct trib_counter), .datagram = pass}, MORE};
 """
 )
+FAST_MATH = (
+    HEADER
+    + PASS
+    + """static volatile double tiny = 1e-308;
+static const char *start(struct trib_context *c) { tiny /= 1000; return tiny > 0 ? NULL : "flushed to zero"; }
+TRIB_PROGRAM(.start = start, .datagram = pass);
+"""
+)
 STATSD = ("statsd", "server=10.0.0.9:8125")
 
 
@@ -107,12 +115,13 @@ def test_what_cannot_be_loaded_is_refused_with_its_cause(tmp_path):
     assert (loaded(), pool()["held_bytes"], pool()["reserved_bytes"]) == ([], 0, 0)
 
     program_command("load", build(tmp_path / "grown.so", GROWN, flags="-DMORE=0"))
+    program_command("load", build(tmp_path / "fast.so", FAST_MATH, flags="-Ofast"))
     program_command("load", *STATSD)
     assert "another program has that name" in refusal("load", "statsd", "server=10.0.0.8:8125")
     assert "already handles the datagrams for 10.0.0.9:8125" in refusal(
         "load", "statsd", "server=:8125", "--name=b"
     )
-    assert loaded() == ["grown", "statsd"]
+    assert loaded() == ["grown", "fast", "statsd"]
 
 
 @pytest.mark.sanitize
