@@ -11,6 +11,7 @@ enum {
     SHORT_BY_TIMES = 4,
     QUEUED_TIMES = 8,
     FAILURES_MAX = 3,
+    NAME_SHOWN = 48,
 };
 
 /* One switch, and what has been found so far. */
@@ -75,15 +76,38 @@ static struct phrase duration_of(double us)
     return us >= 1e4 ? phrase_of("%.0f ms", us / 1e3) : phrase_of("%.2f ms", us / 1e3);
 }
 
-static struct phrase group_of(const json_t *row)
+/* Cut between characters, and only if it has more than `most` bytes. */
+static struct phrase name_in(const json_t *row, const char *key, size_t most)
 {
-    struct phrase phrase = phrase_of("group \"%s\"", text_in(row, "name"));
+    const char *name = text_in(row, key);
+
+    if (strlen(name) <= most)
+        return phrase_of("%s", name);
+    while (most && (name[most] & 0xC0) == 0x80)
+        most--;
+    return phrase_of("%.*s...", (int)most, name);
+}
+
+static struct phrase name_group(const json_t *row, size_t most)
+{
+    struct phrase phrase = phrase_of("group \"%s\"", name_in(row, "name", most).text);
 
     if (*text_in(row, "job"))
-        phrase_add(&phrase, " of job \"%s\"", text_in(row, "job"));
+        phrase_add(&phrase, " of job \"%s\"", name_in(row, "job", most).text);
     if (!says(row, "tenant", "default"))
-        phrase_add(&phrase, " (tenant \"%s\")", text_in(row, "tenant"));
+        phrase_add(&phrase, " (tenant \"%s\")", name_in(row, "tenant", most).text);
     return phrase;
+}
+
+static struct phrase group_of(const json_t *row)
+{
+    return name_group(row, SIZE_MAX);
+}
+
+/* Leaves room in a sentence for what it has to say. */
+static struct phrase briefly(const json_t *row)
+{
+    return name_group(row, NAME_SHOWN);
 }
 
 static void add_age(struct phrase *finding, const char *event, double age_s)
@@ -157,7 +181,7 @@ static void examine_lag(const struct exam *exam, const json_t *group)
 {
     const char *last = text_in(group, "last");
     struct phrase subject = phrase_of("%s in %s", last, group_of(group).text);
-    struct phrase finding = phrase_of("In %s, %s", group_of(group).text, last);
+    struct phrase finding = phrase_of("In %s, %s", briefly(group).text, last);
     bool rank = strncmp(last, "rank ", strlen("rank ")) == 0;
 
     if (!*last)
@@ -231,7 +255,7 @@ static void examine_wait(const struct exam *exam, const json_t *group)
         return;
     find(exam, "waiting", phrase_of("%s in %s", who.text, group_of(group).text),
          phrase_of("On %s, %s is %s and has stood still for %d s or more, waiting for %s.", exam->name,
-                   group_of(group).text, text_in(group, "state"), DIAGNOSIS_PAUSE_S, who.text),
+                   briefly(group).text, text_in(group, "state"), DIAGNOSIS_PAUSE_S, who.text),
          active
              ? "If that lasts, see what the process is doing, or run the doctor on the switch that is named."
              : "Check that those ranks have started, with the same job and size. A leaf also lists other "
@@ -251,7 +275,7 @@ static void examine_ended(const struct exam *exam, const json_t *group)
     examine_lag(exam, group);
     if (says(group, "state", "failed") && count_found(exam, "failed", NULL) < FAILURES_MAX)
         find(exam, "failed", group_of(group),
-             phrase_of("The %s failed %.0f s ago: %s.", group_of(group).text, number_in(group, "age_s"),
+             phrase_of("The %s failed %.0f s ago: %s.", briefly(group).text, number_in(group, "age_s"),
                        text_in(group, "reason")),
              "Remove that cause and start the job again. `tribctl group show --ended` lists all.");
 }
@@ -321,7 +345,7 @@ static void examine_holding(const struct exam *exam, const json_t *holding)
                               (const char *const[]){"scope", "tenant", "job", "name", NULL})))
         return;
     find(exam, "short-pool", phrase_of("%s on %s", group_of(holding).text, exam->name),
-         phrase_of("On %s, %s could use %s of the pool but gets %s.", exam->name, group_of(holding).text,
+         phrase_of("On %s, %s could use %s of the pool but gets %s.", exam->name, briefly(holding).text,
                    text_size((uint64_t)number_in(holding, "wanted_bytes")).text,
                    text_size((uint64_t)number_in(holding, "limit_bytes")).text),
          "Raise `pool`, or its tenant's `quota` or `priority`. `tribctl pool show` says who holds the rest.");

@@ -10,7 +10,8 @@
 
 struct manager;
 
-/* Of one epoch, on this switch. Several groups may have the same key, but only one the same roster. */
+/* Of one epoch, on this switch. Several groups may have the same key, but only one the same roster,
+ * which is 0 for all that never formed. */
 struct group_figures {
     const struct group_key *key;
     uint64_t roster;

@@ -11,7 +11,6 @@ void summary_keep(struct manager *manager, struct summary *summary)
         return;
     summary->ended_at = manager->clock.real;
     archive_add(&manager->archive, summary);
-    manager->history_count++;
     if (!summary_ended_well(summary))
         manager_log(manager, "group \"%s\" of job \"%s\" failed: %s", summary->key.name, summary->key.job,
                     summary->failure.text);

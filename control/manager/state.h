@@ -158,7 +158,6 @@ struct manager {
     struct list formations_by_key[MANAGER_BUCKETS], formations_by_ticket[MANAGER_BUCKETS];
     struct list claims_by_id[MANAGER_BUCKETS], seats_by_stream[MANAGER_BUCKETS];
     struct archive archive;
-    uint64_t history_count; /* of all groups that have ended */
     struct peers peers;
 };
 

@@ -78,6 +78,14 @@ START_TEST(nobody_is_accused_of_what_is_small_cheap_or_rare)
 }
 END_TEST
 
+START_TEST(the_child_most_often_late_is_not_accused_of_the_others_delays)
+{
+    for (unsigned i = 0; i < 100; i++)
+        operate(MILLISECOND, 1 << (i % 5 ? 0 : 1 + i / 5 % 5), (i % 5 ? 5 : 20) * MILLISECOND);
+    ck_assert_uint_eq(status().late_ns, 0);
+}
+END_TEST
+
 /* Two children are the hardest case: each is last half the time, and one long stall outweighs the rest. */
 START_TEST(chance_accuses_nobody)
 {
@@ -250,6 +258,7 @@ Suite *unit_suite(void)
     tcase_add_test(tests, a_child_that_is_late_once_in_ten_operations_is_named);
     tcase_add_test(tests, two_slow_children_do_not_hide_each_other);
     tcase_add_loop_test(tests, nobody_is_accused_of_what_is_small_cheap_or_rare, 0, 3);
+    tcase_add_test(tests, the_child_most_often_late_is_not_accused_of_the_others_delays);
     tcase_add_loop_test(tests, chance_accuses_nobody, 0, 10);
     tcase_add_test(tests, the_accusation_follows_a_change_in_a_long_job);
     tcase_add_test(tests, an_operation_lasts_from_its_first_child_to_its_last_data);

@@ -15,6 +15,9 @@
 #define FAILED(name, age) \
     "{'state': 'failed', 'tenant': 't', 'name': '" name "', 'age_s': " #age ", 'reason': 'rank 1 died'}"
 
+#define TWICE(text) text text
+#define LONG_NAME TWICE(TWICE(TWICE("fifteen letters")))
+
 static const struct {
     const char *rows;
     unsigned count;
@@ -37,6 +40,9 @@ static const struct {
     {"'peer': [{'kind': 'parent', 'name': 'top', 'condition': 'lossy'}]}, {'switch': [{'name': 'top'}], "
      "'peer': [{'kind': 'child', 'name': 'leaf0', 'condition': 'throttled'}]",
      1, "throttled-link", "and leaf0 is throttled"},
+    {"'ended': [{'state': 'failed', 'tenant': '" LONG_NAME "', 'job': '" LONG_NAME "', 'name': '" LONG_NAME
+     "', 'reason': '" LONG_NAME "END'}]",
+     1, "failed", "END."},
     {"'ended': [" FAILED("a", 301) "]", 0, NULL, NULL},
     {"'ended': [" FAILED("a", 9) "," FAILED("b", 8) "," FAILED("c", 7) "," FAILED("d", 6) "]", 3, "failed",
      "\"d\" (tenant \"t\") failed 6 s ago: rank 1 died"},
