@@ -98,8 +98,8 @@ static struct failure refusal_of(const struct space *space, const struct record 
             "it has no request handler; `tribctl program show` on switch %s says what it offers", home);
     case OUTCOME_PROGRAM_FULL:
         return failure_of(FAULT_FULL,
-                          "it has no room for another key of tenant \"%s\" on switch %s; wait for keys to "
-                          "expire, or raise the program's `quota`",
+                          "tenant \"%s\" has no room for this key in its part of the program's `quota` on "
+                          "the key's worker of switch %s; raise that, or use fewer keys at a time",
                           space->session->dialer.call.name, home);
     case OUTCOME_REJECTED:
         return reply->data_size

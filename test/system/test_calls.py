@@ -2,6 +2,7 @@
 
 import ctypes as c
 import json
+import os
 import re
 import sys
 import time
@@ -96,25 +97,25 @@ def script(function):
 
 
 def compete_for_tokens():
-    """Goes on until the bucket has been empty, and has given this host more, three times over."""
+    """Goes on until the bucket has been empty, and has given this host more, and a datagram has been lost."""
     space, began = open_space(), time.monotonic()
     libtrib.call("read", space, b"k", None)  # the key's worker has now read its clock since `began`
     answers = ""
-    while answers.count("ny") < 3:
+    # A client counts only its own leaf's datagrams, and rank 0's is the home.
+    counts_losses = os.environ["TRIB_RANK"] == "0"
+    while "ny" not in answers or (counts_losses and not libtrib.client_info(space.client).datagrams_resent):
         for status, result in pipeline(space, [b"k"] * 100):
             assert status == Status.OK
             answers += "y" if result.yes else "n"
-    resent = libtrib.client_info(space.client).datagrams_resent
-    print(json.dumps([began, time.monotonic(), len(answers), answers.count("y"), resent]))
+    print(json.dumps([began, time.monotonic(), len(answers), answers.count("y")]))
 
 
 @in_lab("--hosts 4 --leaves 2 --workers 2 --loss 5")
 def test_hosts_on_lossy_links_together_keep_to_the_limit():
     run("tribctl program load ratelimit rate=40 burst=1000")  # on the home alone
     lines = run(["trib-lab", "each", "--", *script(compete_for_tokens)]).stdout.splitlines()
-    began, ended, asked, granted, resent = zip(*map(json.loads, lines), strict=True)
+    began, ended, asked, granted = zip(*map(json.loads, lines), strict=True)
     assert 1000 < sum(granted) <= 1000 + 40 * (max(ended) - min(began))
-    assert sum(resent) > 0
     assert counters().items() >= {"calls": sum(asked), "granted": sum(granted)}.items()
 
 
