@@ -79,9 +79,28 @@ static trib_status adopt(const char *source, struct program_image *image, const 
     return TRIB_OK;
 }
 
+/* Returns the length of the program's part, or 0 if the operator's is no name. */
+static size_t split(const char *source, char name[PROGRAM_NAME_SIZE])
+{
+    const char *last = strrchr(source, '/') ? strrchr(source, '/') + 1 : source, *colon = strrchr(last, ':');
+    const char *start = colon ? colon + 1 : last;
+    size_t length = strlen(start);
+
+    if (!colon && length > strlen(".so") && strcmp(start + length - strlen(".so"), ".so") == 0)
+        length -= strlen(".so");
+    if (length >= PROGRAM_NAME_SIZE)
+        return 0;
+    *(char *)mempcpy(name, start, length) = '\0';
+    if (!program_name_is_valid(name))
+        return 0;
+    return colon ? (size_t)(colon - source) : strlen(source);
+}
+
 static trib_status load(const char *source, unsigned *index)
 {
-    const char *colon = strrchr(source, ':');
+    char name[PROGRAM_NAME_SIZE];
+    size_t length = split(source, name);
+    union reduce_environment saved;
     struct failure why;
 
     for (*index = 0; *index < loaded_op_count; ++*index) {
@@ -89,18 +108,20 @@ static trib_status load(const char *source, unsigned *index)
             return TRIB_OK;
     }
     /* Checked first, so that a word which could name no operator loads nothing. */
-    if (!program_name_is_valid(colon ? colon + 1 : source))
+    if (!length)
         return error_set(TRIB_ERR_ARGUMENT,
                          "an operator is given as NAME or PROGRAM:NAME, where NAME has " PROGRAM_NAME_RULE);
-    char *file = strndup(source, colon ? (size_t)(colon - source) : strlen(source));
+    char *file = strndup(source, length);
     if (!file)
         return error_set(TRIB_ERR_SYSTEM, "out of memory");
+    /* Loading code that was built with -ffast-math may turn flush-to-zero on. */
+    reduce_enter(&saved);
     struct program_image *image = program_image_open(file, false, &why);
+    reduce_leave(&saved);
     free(file);
     if (!image)
-        return error_set(TRIB_ERR_ARGUMENT, "this host cannot load the operator \"%s\": %s",
-                         colon ? colon + 1 : source, why.text);
-    trib_status status = adopt(source, image, colon ? colon + 1 : source, index);
+        return error_set(TRIB_ERR_ARGUMENT, "this host cannot load the operator \"%s\": %s", name, why.text);
+    trib_status status = adopt(source, image, name, index);
     if (status != TRIB_OK || origins[*index].image != image)
         program_image_close(image);
     return status;

@@ -13,7 +13,7 @@ from jobs import Status, on_loopback, unshape
 from libtrib import F32, F64, SUM, call, connect, do, in_threads, interpreter_prefix, last_error
 from operators import I16, U8, bits, build_odd, exact, hard_sums, join_with, load, options_with, shifted
 
-from harness import ROOT, background, in_lab, run, tribctl, wait_for
+from harness import BUILD, ROOT, background, in_lab, run, tribctl, wait_for
 
 PARTIAL = 280  # bytes of exactsum's
 
@@ -140,6 +140,7 @@ def test_a_group_forms_only_if_all_have_the_same_operator(odd, tmp_path):
     [
         ("allreduce --op nosuch", 'this host cannot load the operator "nosuch"'),
         ("combine --op sum,nosuch", 'this host cannot load the operator "nosuch"'),
+        (f"allreduce --op {BUILD}/programs/exactsum.so --type i8", "exactsum takes f64"),
         ("allreduce --op exactsum:other", 'has no operator "other"'),
         ("allreduce --op exactsum --type f32", "exactsum takes f64, not f32"),
     ],
@@ -221,24 +222,32 @@ def test_the_switch_that_lacks_an_operator_is_named(tmp_path):
         run(f"tribctl --switch {switch} program load exactsum")
 
 
-@in_lab("--hosts 4 --leaves 2 --rate 2mbit --program exactsum")
+@in_lab("--hosts 4 --leaves 2 --rate 3mbit --program exactsum")
 def test_a_replay_after_crashes_gives_the_same_bits(tmp_path):
     sums = hard_sums(1000, 4, seed=5)
     write_inputs(tmp_path, np.array(sums * 40).T.tolist())
-    with background(on_each(tmp_path, "allreduce --op exactsum")) as job:
+    in_place = (
+        "trib perf allreduce --op exactsum --in-place --sizes 256K --iterations 1 --warmup 0 --group perf"
+    )
+
+    def flows(name, epoch):
+        row = newest(name=name, state="active")
+        return row and row["epoch"] >= epoch and row["out_bytes"] > 10 * PARTIAL
+
+    with (
+        background(on_each(tmp_path, "allreduce --op exactsum")) as job,
+        background(f"trib-lab each -n -- {in_place}") as checked,
+    ):
         for epoch, victim in enumerate(["spine0", "leaf1"], 1):
-            wait_for(
-                lambda epoch=epoch: (
-                    (row := newest(state="active")) and row["epoch"] >= epoch and row["out_bytes"]
-                ),
-                "results to flow",
-            )
+            for name in "world", "perf":
+                wait_for(functools.partial(flows, name, epoch), "results to flow")
             run(f"trib-lab restart {victim}")
         unshape(range(2))
         for link in "h2 leaf1", "h3 leaf1", "leaf0 spine0", "leaf1 spine0":
             run(f"trib-lab link {link} rate none")
         assert job.wait(120) == 0, job.stderr.read()
-    assert newest()["epoch"] >= 3
+        assert checked.wait(120) == 0, checked.stderr.read()
+    assert min(newest(name=name)["epoch"] for name in ("world", "perf")) >= 3
     for rank in range(4):
         assert bits([*map(float, lines_of(tmp_path, rank))]) == bits([*map(exact, sums)]) * 40
 

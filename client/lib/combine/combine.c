@@ -71,10 +71,12 @@ static trib_status take_fields(const trib_combine_options *options, struct recip
         unsigned words = op ? recipe_words(op->partial_size) : 1;
 
         if (recipe->field_count + words > RECIPE_WORDS_MAX)
-            return error_set(TRIB_ERR_ARGUMENT,
-                             "a record's partial results take %zu bytes at most, which field %zu (%zu bytes) "
-                             "passes; use fewer fields",
-                             RECIPE_WORDS_MAX * sizeof(uint64_t), i, words * sizeof(uint64_t));
+            return error_set(
+                TRIB_ERR_ARGUMENT,
+                "a record's partial results take %zu bytes at most, and its fields need more (%s takes "
+                "%zu); use fewer fields",
+                RECIPE_WORDS_MAX * sizeof(uint64_t), op ? op->name : "a built-in one",
+                words * sizeof(uint64_t));
         memset(&recipe->fields[recipe->field_count],
                op ? FIELD_PROGRAM + (int)operator_set_find(&recipe->operators, op->name)
                   : (int)options->fields[i],
