@@ -318,8 +318,8 @@ static int print_help(const struct verb *verb)
         if (row->parse == parse_type)
             printf(", %s (%s)", list_names(type_name), trib_type_name(verb->default_type));
         if (row->parse == parse_op)
-            printf(", %s%s (%s)", list_names(op_name), options_load_op ? ", or a program's" : "",
-                   trib_op_name(TRIB_SUM));
+            printf(", %s (%s)%s", list_names(op_name), trib_op_name(TRIB_SUM),
+                   options_load_op ? "; or a program's" : "");
         putchar('\n');
     }
     return EXIT_DONE;

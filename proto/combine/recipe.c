@@ -95,9 +95,9 @@ bool recipe_equal(const struct recipe *a, const struct recipe *b)
 
 const char *recipe_text(char out[RECIPE_TEXT_SIZE], const struct recipe *recipe)
 {
-    static const char *const names[] = {
+    static const char *const names[] = {[FIELD_NONE] = "none",
 #define X(identifier, name) [FIELD_##identifier] = (name),
-        COMBINE_FIELDS(X)
+                                        COMBINE_FIELDS(X)
 #undef X
     };
 
