@@ -4,12 +4,14 @@
 #include "client/cli/message.h"
 #include "client/cli/number.h"
 #include "client/cli/options.h"
+#include "client/lib/operator.h"
 #include "client/lib/settings.h"
 #include "client/mpi/policy.h"
 #include "test/fuzz/listing.h"
 
 #include <netdb.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -34,6 +36,15 @@ bool __wrap_shared_key_read(struct shared_key *key, const char *path, struct fai
     (void)path, (void)why;
     *key = (struct shared_key){.present = true};
     return true;
+}
+
+/* No input loads code either. The operator "pairs" takes two doubles, and there is no other. */
+trib_status trib_op_load(const char *source, trib_op *op)
+{
+    loaded_ops[0].info = (trib_op_info){"pairs", 1, TRIB_F64, TRIB_F64, 16, 16, 16, NULL};
+    loaded_op_count = 1;
+    *op = TRIB_OP_FIRST_LOADED;
+    return strcmp(source, "pairs") == 0 ? TRIB_OK : TRIB_ERR_ARGUMENT;
 }
 
 /* Each line is a word, and a NULL follows the last. Returns the block to free. */

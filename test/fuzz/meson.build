@@ -14,6 +14,7 @@ fuzz_programs = {
                      '../../dataplane/port/checksum.c', '../../dataplane/port/ecn.c', '../../dataplane/port/frame.c',
                      '../../dataplane/port/offload.c'),
                [manager_dep, store_needs, dpdk_dep, dependency('libconfig'), dependency('libevent_core')], []],
+    'ctl': [files('ctl.c'), [display_dep, plan_dep], []],
     'topology': [files('topology.c', '../../control/common/text.c') + atlas_sources, [manager_dep], []],
     'dataplane': [files('dataplane.c'), [dataplane_dep], []],
     'client': [files('client.c', 'listing.c', '../../client/lib/listing.c',

@@ -126,7 +126,23 @@ SEEDS = {
     "reports": reports(),
     "state": state(),
     "configuration": [path.read_bytes() for path in sorted(ROOT.glob("conf/*.conf"))],
-    "requests": [b'{"noun": "port", "verb": "show"}', b"x" * 5000],
+    "requests": [
+        b'{"noun": "port", "verb": "show"}',
+        b'{"noun": "program", "verb": "load", "arguments": {"file": "a", "settings": ["b=1"]}}',
+        b"x" * 5000,
+    ],
+    "replies": [
+        b'[{"name": "a\\u001b[2J", "rx_bytes": 1500, "age_s": 0.5, "up": true, "ranks": [1, 2], "x": null}]'
+    ],
+    "matrix": [
+        b"source,destination,bytes,source_host\n0,1,1024,a\n1,0,1.5E+09,b\n",
+        'Source;Destination;Bytes\r\n10.0.0.1;"10.0.0.2";1.234.567,0\r\n'.encode("utf-16"),
+    ],
+    "hosts": [b"a slots=4\nb:2,node[01-16,20] # a comment\n"],
+    "fabric": [
+        b'{"hosts": [{"name": "a.b", "address": "10.0.0.1", "switch": "l", "port": "p"}],'
+        b' "links": [{"switch": "l", "port": "u", "peer": "s", "state": "up"}]}'
+    ],
     "client-file": [
         b"# a comment\nswitch = 10.0.0.1:7640\ntenant = a\ntimeout = 2.5\nkey_file = ~/k\n",
         "switch = 10.0.0.1\r\n".encode("utf-16"),
@@ -145,6 +161,7 @@ SEEDS = {
     + [b"\x03" + "[1.5, 2]\n".encode("utf-16")],
     "records": [
         b"\n\nkey\t1\nother\t2\n",
+        b"pairs,sum\n\nkey\t1\t2\t3\n",
         b"sum,count,min\ni64,i64,f64\n" + "k\t1\t2.5\r\n".encode("utf-16"),
     ],
     "options": [

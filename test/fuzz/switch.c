@@ -1,4 +1,5 @@
 /* Fuzz targets for what only a switch reads: frames, its files, and its control socket. */
+#include "control/common/commands.h"
 #include "control/config/conf.h"
 #include "control/daemon/server.h"
 #include "test/fuzz/frames.h"
@@ -19,10 +20,16 @@ static void fuzz_configuration(const uint8_t *data, size_t size)
     conf_destroy(conf);
 }
 
-static json_t *echo(void *context, const char *noun, const char *verb)
+static json_t *echo(void *context, const struct query *query)
 {
+    const struct command *command = command_find(query->noun, query->verb);
+    struct phrase why;
+
     (void)context;
-    return strcmp(verb, "show") == 0 ? json_pack("[s]", noun) : NULL;
+    if (!command)
+        return NULL;
+    return command_check(command, query->arguments, &why) ? json_pack("[s]", query->noun)
+                                                          : json_string(why.text);
 }
 
 static void fuzz_requests(const uint8_t *data, size_t size)

@@ -13,6 +13,7 @@ PROGRAMS = {
     "wire": {"collectives": 40, "encrypted": 15, "combine": 30, "spaces": 30, "messages": 5000},
     "switch": {"frames": 5000, "lldp": 5000, "state": 500, "configuration": 500, "requests": 1000},
     "dataplane": {"dispatch": 2000},
+    "ctl": {"replies": 2000, "matrix": 2000, "hosts": 300, "fabric": 1000},
     "topology": {"reports": 3000},
     "programs": {"statsd": 5000, "match": 2000},
     "client": {
