@@ -19,3 +19,7 @@ endif
 combine_bench = executable('combine-bench', 'combine_bench.c', 'combine_ranks.c', 'ring_rig.c',
                            dependencies: [dataplane_dep, proto_dep, cc.find_library('m', required: false)])
 test('combine-bench', combine_bench, args: ['zipf', '50000', '--once'], suite: 'unit')
+
+telemetry_bench = executable('telemetry-bench', 'telemetry_bench.c', 'engine_ranks.c', 'ring_rig.c',
+                             dependencies: [dataplane_dep, proto_dep])
+test('telemetry-bench', telemetry_bench, args: '--once', suite: 'unit')
