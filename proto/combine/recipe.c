@@ -95,9 +95,9 @@ bool recipe_equal(const struct recipe *a, const struct recipe *b)
 
 const char *recipe_text(char out[RECIPE_TEXT_SIZE], const struct recipe *recipe)
 {
-    static const char *const names[] = {[FIELD_NONE] = "none",
+    static const char *const names[] = {
 #define X(identifier, name) [FIELD_##identifier] = (name),
-                                        COMBINE_FIELDS(X)
+        COMBINE_FIELDS(X)
 #undef X
     };
 
@@ -107,7 +107,9 @@ const char *recipe_text(char out[RECIPE_TEXT_SIZE], const struct recipe *recipe)
         snprintf(out, RECIPE_TEXT_SIZE, "opened a combine of (%s", recipe->field_count ? "" : "keys alone");
     unsigned count = 0, shown = 0;
     for (unsigned at = 0; at < recipe->field_count; at += width_at(recipe, at), count++) {
-        const char *name = id_at(recipe, at) ? id_at(recipe, at)->name : names[recipe->fields[at]];
+        unsigned field = recipe->fields[at];
+        const char *name =
+            field < FIELD_END ? names[field] : recipe->operators.ids[field - FIELD_PROGRAM].name;
 
         if (shown == count &&
             used + strlen(name) + sizeof ", , ... 100 in all) for 4096 receivers" <= RECIPE_TEXT_SIZE)

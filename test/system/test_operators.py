@@ -241,7 +241,11 @@ def test_a_replay_after_crashes_gives_the_same_bits(tmp_path):
         for epoch, victim in enumerate(["spine0", "leaf1"], 1):
             for name in "world", "perf":
                 wait_for(functools.partial(flows, name, epoch), "results to flow")
-            run(f"trib-lab restart {victim}")
+            run(f"trib-lab kill {victim}")
+            if victim == "spine0":
+                wait_for(lambda: newest(name="world", state="recovering"), "ranks to offer again")
+                assert "group " in run("tribctl program unload exactsum", status=1).stderr
+            run(f"trib-lab start {victim}")
         unshape(range(2))
         for link in "h2 leaf1", "h3 leaf1", "leaf0 spine0", "leaf1 spine0":
             run(f"trib-lab link {link} rate none")
