@@ -4,7 +4,8 @@ subdir('program')
 subdir('secure')
 
 proto_sources = files('agenda.c', 'call.c', 'channel.c', 'codec.c', 'congestion.c', 'dialer.c', 'failure.c', 'handshake.c',
-                      'member.c', 'membership.c', 'message.c', 'pack.c', 'path.c', 'path_receive.c', 'path_send.c',
+                      'member.c', 'membership.c', 'message.c', 'operator.c', 'pack.c', 'path.c',
+                      'path_receive.c', 'path_send.c',
                       'ranks.c', 'session.c', 'text.c',
                       'collective/cargo.c', 'collective/exchange.c', 'collective/lane.c', 'collective/plan.c',
                       'collective/sizes.c', 'collective/stage.c',

@@ -6,9 +6,9 @@ libtrib_deps = [proto_dep, threads, dependency('libxxhash').partial_dependency(c
 subdir('combine')
 
 # It is never unloaded, because it may have a thread running.
-libtrib = shared_library('trib', 'arguments.c', 'atomic.c', 'call.c', 'client.c', 'collective.c', 'group.c', 'listing.c', 'lock.c', 'progress.c',
-                         'request.c', 'sequence.c', 'socket.c', 'space.c', 'topic.c', client_settings_sources,
-                         libtrib_combine_sources,
+libtrib = shared_library('trib', 'arguments.c', 'atomic.c', 'call.c', 'client.c', 'collective.c', 'group.c', 'listing.c', 'lock.c',
+                         'operator.c', 'progress.c', 'request.c', 'sequence.c', 'socket.c', 'space.c', 'topic.c',
+                         client_settings_sources, libtrib_combine_sources,
                          include_directories: trib_include, dependencies: libtrib_deps,
                          gnu_symbol_visibility: 'hidden', c_args: libtrib_lto,
                          link_args: ['-Wl,-z,nodelete', libtrib_lto],

@@ -1,2 +1,2 @@
-proto_combine_sources = files('combiner.c', 'duct.c', 'receive.c', 'recipe.c', '../operator.c', 'send.c')
+proto_combine_sources = files('combiner.c', 'duct.c', 'receive.c', 'recipe.c', 'send.c')
 xxhash_header = dependency('libxxhash').partial_dependency(compile_args: true)

@@ -3,6 +3,7 @@
 import os
 import random
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -118,6 +119,8 @@ def test_a_restart_loses_locks_and_volatile_keys():
             wait_for(is_lost)
         run("trib-lab start")
         with pytest.raises(trib.LostError):
+            with suppress(trib.UnknownOutcomeError):  # sent before the client learnt of the restart
+                space.read("key")
             space.read("key")
         space.accept_loss()
         assert space.keys() == []

@@ -1,1 +1,1 @@
-libtrib_combine_sources = files('combine.c', 'merger.c', 'records.c', 'spill.c', '../operator.c')
+libtrib_combine_sources = files('combine.c', 'merger.c', 'records.c', 'spill.c')
