@@ -46,9 +46,10 @@ static char *decode(const char *path, char *bytes, size_t length)
         free(text);
         return NULL;
     }
-    while (strncmp(text, BYTE_ORDER_MARK, 3) == 0)
-        memmove(text, text + 3, strlen(text + 3) + 1);
-    return text;
+    size_t marks = 0;
+    while (strncmp(text + marks, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        marks += strlen(BYTE_ORDER_MARK);
+    return memmove(text, text + marks, strlen(text) - marks + 1);
 }
 
 char *plan_read(const char *path)
