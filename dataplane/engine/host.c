@@ -70,7 +70,8 @@ static struct shard_path *path_for(struct host *host, const struct incoming *dat
 /* The transport and the engines only count their drops, so what they counted shows what a datagram met. */
 static inline void report_drops(struct host *host, const struct incoming *datagram)
 {
-    /* Only this thread writes the counters. */
+    /* Only this thread writes the counters, and they have no padding. */
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c) */
     if (memcmp(host->reported, host->drops, sizeof host->reported) == 0)
         return;
     for (enum wire_drop reason = 0; reason < WIRE_DROP_COUNT; reason++) {
