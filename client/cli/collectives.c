@@ -1,10 +1,10 @@
 /* The verbs that run one collective on lists of numbers. A rank knows only its own list, so those that move
  * numbers first tell each other how many there are. */
-#include "client/cli/input.h"
 #include "client/cli/message.h"
-#include "client/cli/number.h"
+#include "client/cli/numbers/input.h"
+#include "client/cli/numbers/number.h"
 #include "client/cli/verbs.h"
-#include "client/lib/shape.h"
+#include "client/common/shape.h"
 
 #include <stdlib.h>
 #include <string.h>

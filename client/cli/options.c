@@ -1,9 +1,9 @@
 #include "client/cli/options.h"
 
 #include "client/cli/message.h"
-#include "client/cli/plan.h"
-#include "client/lib/shape.h"
-#include "client/lib/text.h"
+#include "client/cli/perf/plan.h"
+#include "client/common/shape.h"
+#include "client/common/text.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 #ifndef CLIENT_CLI_OPTIONS_H
 #define CLIENT_CLI_OPTIONS_H
 
-#include "client/cli/measure.h"
+#include "client/cli/perf/measure.h"
 #include "trib.h"
 
 enum option_set {

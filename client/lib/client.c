@@ -3,7 +3,7 @@
 
 #include "client/lib/combine/combine.h"
 #include "client/lib/error.h"
-#include "client/lib/space.h"
+#include "client/lib/space/space.h"
 #include "proto/text.h"
 
 #include <errno.h>

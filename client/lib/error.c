@@ -1,6 +1,6 @@
 #include "client/lib/error.h"
 
-#include "client/lib/text.h"
+#include "client/common/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,14 +1,16 @@
-client_settings_sources = files('error.c', 'launcher.c', 'names.c', 'settings.c', 'settings_key.c', 'settings_source.c', 'text.c')
+client_settings_sources = files('error.c', 'names.c', 'settings/key.c', 'settings/launcher.c', 'settings/settings.c',
+                                'settings/source.c') + client_common_sources
 
 # A pipelined request is a dozen small calls across files, which cost as much as the work unless inlined.
 libtrib_lto = cc.get_id() == 'gcc' ? ['-flto=auto'] : []
 libtrib_deps = [proto_dep, threads, dependency('libxxhash').partial_dependency(compile_args: true)]
-subdir('combine')
 
 # It is never unloaded, because it may have a thread running.
-libtrib = shared_library('trib', 'arguments.c', 'atomic.c', 'call.c', 'client.c', 'collective.c', 'group.c', 'listing.c', 'lock.c',
-                         'operator.c', 'progress.c', 'request.c', 'sequence.c', 'socket.c', 'space.c', 'topic.c',
-                         client_settings_sources, libtrib_combine_sources,
+libtrib = shared_library('trib', 'client.c', 'operator.c', 'progress.c', 'request.c', 'socket.c',
+                         'combine/combine.c', 'combine/merger.c', 'combine/records.c', 'combine/spill.c',
+                         'group/arguments.c', 'group/collective.c', 'group/group.c',
+                         'space/atomic.c', 'space/call.c', 'space/listing.c', 'space/lock.c', 'space/sequence.c',
+                         'space/space.c', 'space/topic.c', client_settings_sources,
                          include_directories: trib_include, dependencies: libtrib_deps,
                          gnu_symbol_visibility: 'hidden', c_args: libtrib_lto,
                          link_args: ['-Wl,-z,nodelete', libtrib_lto],

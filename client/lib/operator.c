@@ -1,8 +1,8 @@
 /* trib.h: loading programs' operators. */
 #include "client/lib/operator.h"
 
+#include "client/common/text.h"
 #include "client/lib/error.h"
-#include "client/lib/text.h"
 #include "proto/program/image.h"
 
 #include <pthread.h>

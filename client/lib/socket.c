@@ -1,7 +1,7 @@
 #include "client/lib/socket.h"
 
+#include "client/common/text.h"
 #include "client/lib/error.h"
-#include "client/lib/text.h"
 #include "proto/number.h"
 #include "proto/text.h"
 

@@ -3,7 +3,7 @@
 #ifndef CLIENT_LIB_SOCKET_H
 #define CLIENT_LIB_SOCKET_H
 
-#include "client/lib/settings.h"
+#include "client/lib/settings/settings.h"
 #include "proto/pack.h"
 
 /* A coalesced receive holds up to 128 datagrams. */

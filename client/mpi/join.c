@@ -1,5 +1,5 @@
 /* Gives a communicator its group and its shared memory, by a vote on the host's MPI, and takes them away. */
-#include "client/lib/text.h"
+#include "client/common/text.h"
 #include "client/mpi/comm.h"
 #include "proto/text.h"
 

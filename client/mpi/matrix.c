@@ -1,6 +1,6 @@
 #include "client/mpi/matrix.h"
 
-#include "client/lib/text.h"
+#include "client/common/text.h"
 #include "client/mpi/traffic.h"
 #include "client/mpi/world.h"
 

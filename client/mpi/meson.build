@@ -12,7 +12,7 @@ if get_option('tests')
     mpi_compilers += {'trib-mpi-mpich': find_program('mpicc.mpich')}
 endif
 
-mpi_policy_sources = files('defaults.c', 'policy.c', '../lib/text.c', '../../proto/text.c')
+mpi_policy_sources = files('defaults.c', 'policy.c', '../../proto/text.c') + client_common_sources
 mpi_deps = {}
 foreach name, mpicc : mpi_compilers
     # Every MPI's wrapper prints its command line for -show, the compiler first.

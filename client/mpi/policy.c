@@ -1,6 +1,6 @@
 #include "client/mpi/policy.h"
 
-#include "client/lib/text.h"
+#include "client/common/text.h"
 #include "proto/text.h"
 
 #include <ctype.h>

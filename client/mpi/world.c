@@ -1,6 +1,6 @@
 #include "client/mpi/world.h"
 
-#include "client/lib/text.h"
+#include "client/common/text.h"
 #include "client/mpi/comm.h"
 #include "client/mpi/matrix.h"
 #include "client/mpi/report.h"

@@ -4,7 +4,7 @@
  * so that jobs can take turns without starting again, and one that waits for its turn uses no CPU. */
 #include "client/cli/message.h"
 #include "client/cli/options.h"
-#include "client/cli/sweep.h"
+#include "client/cli/perf/sweep.h"
 
 #include <limits.h>
 #include <mpi.h>

@@ -1,11 +1,11 @@
 /* Fuzz targets for what users give libtrib, the trib command and the MPI library. */
-#include "client/cli/combine_format.h"
-#include "client/cli/input.h"
+#include "client/cli/combine/format.h"
 #include "client/cli/message.h"
-#include "client/cli/number.h"
+#include "client/cli/numbers/input.h"
+#include "client/cli/numbers/number.h"
 #include "client/cli/options.h"
 #include "client/lib/operator.h"
-#include "client/lib/settings.h"
+#include "client/lib/settings/settings.h"
 #include "client/mpi/policy.h"
 #include "test/fuzz/listing.h"
 

@@ -1,9 +1,9 @@
 /* trib.h: opening and closing combines. */
 #include "client/lib/combine/combine.h"
 
+#include "client/common/text.h"
 #include "client/lib/error.h"
 #include "client/lib/operator.h"
-#include "client/lib/text.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "client/lib/combine/merger.h"
 
-#include "client/lib/text.h"
+#include "client/common/text.h"
 #include "proto/number.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* `trib doctor` gives each fault its own fix, and a healthy host none. */
-#include "client/cli/findings.h"
+#include "client/cli/doctor/findings.h"
 #include "test/unit/unit.h"
 
 #include <string.h>

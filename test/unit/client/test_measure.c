@@ -1,7 +1,7 @@
 /* The check in `trib perf` must pass right results and catch wrong ones. */
-#include "client/cli/measure.h"
 #include "client/cli/message.h"
-#include "client/cli/pattern.h"
+#include "client/cli/perf/measure.h"
+#include "client/cli/perf/pattern.h"
 #include "proto/limits.h"
 #include "proto/reduce.h"
 #include "test/unit/unit.h"

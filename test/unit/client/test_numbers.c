@@ -1,7 +1,7 @@
 /* Numbers as text: one at a time, and whole files. */
-#include "client/cli/input.h"
 #include "client/cli/message.h"
-#include "client/cli/number.h"
+#include "client/cli/numbers/input.h"
+#include "client/cli/numbers/number.h"
 #include "test/unit/proto/plain.h"
 #include "test/unit/unit.h"
 

@@ -1,7 +1,7 @@
 /* Options, environment, launchers and the client file. Check forks for each test, so each has its own
  * environment. Nothing here opens a socket. */
 #include "client/lib/error.h"
-#include "client/lib/settings.h"
+#include "client/lib/settings/settings.h"
 #include "test/unit/unit.h"
 
 #include <stdbool.h>

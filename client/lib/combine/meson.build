@@ -1,1 +1,0 @@
-libtrib_combine_sources = files('combine.c', 'merger.c', 'records.c', 'spill.c')
