@@ -2,7 +2,7 @@
  * be the same on all of them, and on what they have voted on. */
 #include "client/mpi/call.h"
 
-#include "client/mpi/collectives.h"
+#include "client/mpi/offload/collectives.h"
 #include "client/mpi/report.h"
 #include "client/mpi/world.h"
 

@@ -33,9 +33,11 @@ foreach name, mpicc : mpi_compilers
         continue
     endif
     mpi_deps += {name: mpi_dep}
-    shared_library(name, 'bindings.c', 'call.c', 'comm.c', 'element.c', 'flavour.c', 'fortran.c',
-                   'fortran_traffic.c', 'join.c', 'matrix.c', 'movement.c', 'movement_shared.c', 'reduction.c',
-                   'reduction_shared.c', 'report.c', 'segment.c', 'traffic.c', 'view.c', 'world.c', mpi_policy_sources,
+    shared_library(name, 'call.c', 'comm.c', 'join.c', 'report.c', 'segment.c', 'world.c',
+                   'entry/bindings.c', 'entry/flavour.c', 'entry/fortran.c', 'entry/fortran_traffic.c',
+                   'matrix/matrix.c', 'matrix/traffic.c', 'offload/element.c', 'offload/movement.c',
+                   'offload/movement_shared.c', 'offload/reduction.c', 'offload/reduction_shared.c', 'offload/view.c',
+                   mpi_policy_sources,
                    dependencies: [libtrib_dep, reduce_dep, mpi_dep, threads, cc.find_library('dl', required: false)],
                    gnu_symbol_visibility: 'hidden', link_args: '-Wl,-Bsymbolic-functions',
                    install: name == 'trib-mpi', install_rpath: '$ORIGIN')

@@ -2,7 +2,7 @@
 
 #include "client/common/text.h"
 #include "client/mpi/comm.h"
-#include "client/mpi/matrix.h"
+#include "client/mpi/matrix/matrix.h"
 #include "client/mpi/report.h"
 #include "proto/limits.h"
 #include "proto/text.h"

@@ -2,7 +2,7 @@
  * by host; its leader makes the same collective among the hosts; and the ranks take their blocks out.
  *
  * Each operation begins with a meeting, since a slower rank may still be reading the one before. */
-#include "client/mpi/movement.h"
+#include "client/mpi/offload/movement.h"
 
 #include <errno.h>
 #include <stdlib.h>

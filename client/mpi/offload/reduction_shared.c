@@ -1,7 +1,7 @@
 /* Reduces where hosts have several ranks, a piece at a time. The ranks of a host put the piece into their
  * slots of its segment and fold them into the first, in the order of ranks and with the switch's own kernels.
  * Its leader then reduces that among the hosts. */
-#include "client/mpi/reduction.h"
+#include "client/mpi/offload/reduction.h"
 #include "proto/number.h"
 #include "proto/reduce.h"
 

@@ -1,7 +1,7 @@
 /* A buffer argument as the plain bytes that libtrib moves. Ranks may describe the same bytes by different
  * datatypes, so each packs and unpacks its own. One thread for each view. */
-#ifndef CLIENT_MPI_VIEW_H
-#define CLIENT_MPI_VIEW_H
+#ifndef CLIENT_MPI_OFFLOAD_VIEW_H
+#define CLIENT_MPI_OFFLOAD_VIEW_H
 
 #include "client/mpi/call.h"
 #include "client/mpi/comm.h"

@@ -1,7 +1,7 @@
 /* Reduce, allreduce and reduce-scatter: from MPI's arguments to libtrib's elements. */
-#include "client/mpi/reduction.h"
+#include "client/mpi/offload/reduction.h"
 
-#include "client/mpi/collectives.h"
+#include "client/mpi/offload/collectives.h"
 
 #include <stdlib.h>
 

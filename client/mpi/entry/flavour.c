@@ -1,4 +1,4 @@
-#include "client/mpi/flavour.h"
+#include "client/mpi/entry/flavour.h"
 
 #include "client/mpi/world.h"
 

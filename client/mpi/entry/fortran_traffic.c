@@ -1,6 +1,6 @@
 /* The Fortran entry points of the calls that are only counted. fortran.c says which ones an MPI needs. */
-#include "client/mpi/fortran.h"
-#include "client/mpi/traffic.h"
+#include "client/mpi/entry/fortran.h"
+#include "client/mpi/matrix/traffic.h"
 #include "client/mpi/world.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "client/mpi/traffic.h"
+#include "client/mpi/matrix/traffic.h"
 
 #include "client/mpi/comm.h"
 

@@ -1,10 +1,10 @@
 /* A reduction, ready to run. Counts are of libtrib's elements. One thread for each communicator. */
-#ifndef CLIENT_MPI_REDUCTION_H
-#define CLIENT_MPI_REDUCTION_H
+#ifndef CLIENT_MPI_OFFLOAD_REDUCTION_H
+#define CLIENT_MPI_OFFLOAD_REDUCTION_H
 
 #include "client/mpi/call.h"
 #include "client/mpi/comm.h"
-#include "client/mpi/element.h"
+#include "client/mpi/offload/element.h"
 
 struct reduction {
     enum kind kind;

@@ -1,6 +1,6 @@
 /* What the Fortran entry points share: their names, and the conversion of their arguments. Any thread. */
-#ifndef CLIENT_MPI_FORTRAN_H
-#define CLIENT_MPI_FORTRAN_H
+#ifndef CLIENT_MPI_ENTRY_FORTRAN_H
+#define CLIENT_MPI_ENTRY_FORTRAN_H
 
 #include "client/mpi/call.h"
 

@@ -3,7 +3,7 @@
  *
  * A handle of mpi_f08 is a struct around the integer handle and its error argument is optional, so one
  * function serves mpif.h and both modules. */
-#include "client/mpi/fortran.h"
+#include "client/mpi/entry/fortran.h"
 
 #include "client/mpi/world.h"
 

@@ -1,8 +1,8 @@
 /* A collective that moves bytes, ready to run. One thread for each communicator. */
-#ifndef CLIENT_MPI_MOVEMENT_H
-#define CLIENT_MPI_MOVEMENT_H
+#ifndef CLIENT_MPI_OFFLOAD_MOVEMENT_H
+#define CLIENT_MPI_OFFLOAD_MOVEMENT_H
 
-#include "client/mpi/view.h"
+#include "client/mpi/offload/view.h"
 
 struct movement {
     enum kind kind;

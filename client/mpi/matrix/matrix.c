@@ -1,7 +1,7 @@
-#include "client/mpi/matrix.h"
+#include "client/mpi/matrix/matrix.h"
 
 #include "client/common/text.h"
-#include "client/mpi/traffic.h"
+#include "client/mpi/matrix/traffic.h"
 #include "client/mpi/world.h"
 
 #include <errno.h>

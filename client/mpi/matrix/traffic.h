@@ -1,7 +1,7 @@
 /* Counts the bytes that this rank sends to each rank of MPI_COMM_WORLD, for TRIB_MPI_MATRIX. Any thread,
  * except that traffic_start() and traffic_stop() belong to MPI_Init and MPI_Finalize. */
-#ifndef CLIENT_MPI_TRAFFIC_H
-#define CLIENT_MPI_TRAFFIC_H
+#ifndef CLIENT_MPI_MATRIX_TRAFFIC_H
+#define CLIENT_MPI_MATRIX_TRAFFIC_H
 
 #include "client/mpi/call.h"
 

@@ -1,6 +1,6 @@
 /* The file that TRIB_MPI_MATRIX names. Every rank makes both calls, within MPI_Init and MPI_Finalize. */
-#ifndef CLIENT_MPI_MATRIX_H
-#define CLIENT_MPI_MATRIX_H
+#ifndef CLIENT_MPI_MATRIX_MATRIX_H
+#define CLIENT_MPI_MATRIX_MATRIX_H
 
 #include <stdbool.h>
 

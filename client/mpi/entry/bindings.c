@@ -1,8 +1,8 @@
 /* The C entry points, which replace those of the host's MPI and reach it by their PMPI names. */
 #include "client/mpi/call.h"
 #include "client/mpi/comm.h"
-#include "client/mpi/flavour.h"
-#include "client/mpi/traffic.h"
+#include "client/mpi/entry/flavour.h"
+#include "client/mpi/matrix/traffic.h"
 
 EXPORT int MPI_Init(int *argc, char ***argv)
 {
@@ -82,8 +82,8 @@ static int count_alltoall(const struct call *call, int result)
 #define COUNT int
 #define DISPLACEMENT int
 #define NAME(name) name
-#include "client/mpi/bindings_counted.h"
-#include "client/mpi/bindings_traffic.h"
+#include "client/mpi/entry/bindings_counted.h"
+#include "client/mpi/entry/bindings_traffic.h"
 
 #if MPI_VERSION >= 4
 #undef COUNT
@@ -92,8 +92,8 @@ static int count_alltoall(const struct call *call, int result)
 #define COUNT MPI_Count
 #define DISPLACEMENT MPI_Aint
 #define NAME(name) name##_c
-#include "client/mpi/bindings_counted.h" /* NOLINT(readability-duplicate-include) */
-#include "client/mpi/bindings_traffic.h" /* NOLINT(readability-duplicate-include) */
+#include "client/mpi/entry/bindings_counted.h" /* NOLINT(readability-duplicate-include) */
+#include "client/mpi/entry/bindings_traffic.h" /* NOLINT(readability-duplicate-include) */
 
 /* NOLINTNEXTLINE(readability-function-size): MPI sets the parameters */
 EXPORT int MPI_Psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest,

@@ -1,4 +1,4 @@
-#include "client/mpi/view.h"
+#include "client/mpi/offload/view.h"
 
 #include <pthread.h>
 #include <stdlib.h>

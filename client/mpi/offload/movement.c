@@ -1,7 +1,7 @@
 /* Barrier, broadcast, gather, scatter, allgather and all-to-all: from MPI's arguments to bytes. */
-#include "client/mpi/movement.h"
+#include "client/mpi/offload/movement.h"
 
-#include "client/mpi/collectives.h"
+#include "client/mpi/offload/collectives.h"
 
 #include <string.h>
 

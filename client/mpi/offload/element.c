@@ -1,4 +1,4 @@
-#include "client/mpi/element.h"
+#include "client/mpi/offload/element.h"
 
 #include <stdbool.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The offloaded collectives. Each returns OUTCOME_OFFLOADED if it took the call, with any failure left in the
  * communicator, or else why the host's MPI must take it. One thread for each communicator. */
-#ifndef CLIENT_MPI_COLLECTIVES_H
-#define CLIENT_MPI_COLLECTIVES_H
+#ifndef CLIENT_MPI_OFFLOAD_COLLECTIVES_H
+#define CLIENT_MPI_OFFLOAD_COLLECTIVES_H
 
 #include "client/mpi/call.h"
 #include "client/mpi/comm.h"

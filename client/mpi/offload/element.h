@@ -1,6 +1,6 @@
 /* MPI's datatypes and operators as libtrib's. Any thread. */
-#ifndef CLIENT_MPI_ELEMENT_H
-#define CLIENT_MPI_ELEMENT_H
+#ifndef CLIENT_MPI_OFFLOAD_ELEMENT_H
+#define CLIENT_MPI_OFFLOAD_ELEMENT_H
 
 #include "client/mpi/kind.h"
 #include "trib.h"
