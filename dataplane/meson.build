@@ -8,10 +8,11 @@ pcap_dep = dependency('libpcap', include_type: 'system')
 
 # Without an engine, so that tests can put their own host behind it.
 dataplane_lib = static_library('dataplane',
-    'caches.c', 'check.c', 'dataplane.c', 'drop_log.c', 'error.c', 'forward.c', 'idle.c', 'input.c', 'loops.c',
-    'matrix.c', 'reconfigure.c', 'service.c', 'slots.c', 'status.c', 'watch.c', 'worker.c',
-    'addresses.c', 'bridge/bridge.c', 'bridge/fdb.c', 'bridge/lldp.c', 'bridge/local.c',
-    'intercept.c', 'programs.c', 'mirror/copy.c', 'mirror/mirror.c',
+    'caches.c', 'error.c', 'forward.c', 'idle.c', 'input.c', 'intercept.c', 'worker.c',
+    'admin/addresses.c', 'admin/check.c', 'admin/dataplane.c', 'admin/loops.c', 'admin/programs.c',
+    'admin/reconfigure.c', 'admin/service.c', 'admin/slots.c', 'admin/status.c', 'admin/watch.c',
+    'bridge/bridge.c', 'bridge/fdb.c', 'bridge/lldp.c', 'bridge/local.c',
+    'mirror/copy.c', 'mirror/mirror.c', 'telemetry/drop_log.c', 'telemetry/matrix.c',
     'port/af_packet.c', 'port/af_xdp.c', 'port/bank.c', 'port/checksum.c', 'port/ecn.c', 'port/ethdev.c',
     'port/ethdev_send.c', 'port/frame.c', 'port/interface.c', 'port/linux.c', 'port/memif.c', 'port/numa.c',
     'port/offload.c', 'port/packet.c', 'port/pcap.c', 'port/pci.c', 'port/port.c', 'port/ring.c', 'port/share.c',

@@ -6,10 +6,10 @@
 #include "dataplane/caches.h"
 #include "dataplane/doorbell.h"
 #include "dataplane/intercept.h"
-#include "dataplane/matrix.h"
+#include "dataplane/telemetry/matrix.h"
 #include "dataplane/mirror/copy.h"
 #include "dataplane/port/bank.h"
-#include "dataplane/slots.h"
+#include "dataplane/admin/slots.h"
 
 #include <poll.h>
 #include <rte_ring.h>

@@ -2,10 +2,10 @@
 
 #include "control/counters/sheet.h"
 #include "control/daemon/daemon.h"
-#include "control/manager/figures.h"
-#include "control/manager/programs.h"
+#include "control/manager/show/figures.h"
+#include "control/manager/program/programs.h"
 #include "control/store/store.h"
-#include "dataplane/telemetry.h"
+#include "dataplane/telemetry/telemetry.h"
 
 #include <string.h>
 #include <xxhash.h>

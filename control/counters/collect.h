@@ -4,7 +4,7 @@
 #define CONTROL_COUNTERS_COLLECT_H
 
 #include "control/counters/table.h"
-#include "control/manager/totals.h"
+#include "control/manager/show/totals.h"
 #include "proto/histogram.h"
 
 struct switch_record {

@@ -1,8 +1,8 @@
 #include "control/counters/table.h"
 
 #include "control/counters/collect.h"
-#include "control/manager/figures.h"
-#include "dataplane/telemetry.h"
+#include "control/manager/show/figures.h"
+#include "dataplane/telemetry/telemetry.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "control/daemon/programs.h"
 
 #include "control/daemon/answers.h"
-#include "dataplane/programs.h"
+#include "dataplane/admin/programs.h"
 
 #include <libgen.h>
 #include <stdlib.h>

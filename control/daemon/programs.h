@@ -5,7 +5,7 @@
 #define CONTROL_DAEMON_PROGRAMS_H
 
 #include "control/daemon/daemon.h"
-#include "control/manager/programs.h"
+#include "control/manager/program/programs.h"
 
 /* Adds what follows --program to the configuration: "FILE [--name=NAME] [--quota=SIZE] [KEY=VALUE...]".
  * It prints why it fails. */

@@ -2,7 +2,7 @@
 
 #include "control/daemon/answers.h"
 #include "control/daemon/row.h"
-#include "control/manager/figures.h"
+#include "control/manager/show/figures.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 /* The nouns of tribctl that say where packets went: drops, the workers' load and the traffic matrix. */
 #include "control/daemon/answers.h"
 #include "control/daemon/row.h"
-#include "dataplane/telemetry.h"
+#include "dataplane/telemetry/telemetry.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The manager's entry points: they sort what comes in and run the timers. */
 #include "control/manager/hash.h"
-#include "control/manager/programs.h"
+#include "control/manager/program/programs.h"
 #include "control/manager/state.h"
 #include "proto/text.h"
 

@@ -1,8 +1,8 @@
 #include "control/topology/inspect.h"
 
-#include "control/manager/figures.h"
-#include "control/manager/rollcall.h"
-#include "dataplane/addresses.h"
+#include "control/manager/show/figures.h"
+#include "control/manager/connection/rollcall.h"
+#include "dataplane/admin/addresses.h"
 #include "dataplane/bridge/lldp.h"
 #include "dataplane/port/headers.h"
 #include "proto/text.h"

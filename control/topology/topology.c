@@ -2,7 +2,7 @@
 
 #include "control/daemon/answers.h"
 #include "control/daemon/loop.h"
-#include "control/manager/rollcall.h"
+#include "control/manager/connection/rollcall.h"
 #include "control/topology/atlas.h"
 #include "control/topology/inspect.h"
 

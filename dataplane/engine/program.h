@@ -1,6 +1,6 @@
 /* The programs that a switch has loaded. The control thread makes and starts a program, puts it in the table,
  * and frees it once every worker has finished the turn in which it was taken out. So a worker keeps no
- * pointer to one from turn to turn, except under a hold (control/manager/programs.h). */
+ * pointer to one from turn to turn, except under a hold (control/manager/program/programs.h). */
 #ifndef DATAPLANE_ENGINE_PROGRAM_H
 #define DATAPLANE_ENGINE_PROGRAM_H
 

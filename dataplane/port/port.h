@@ -4,7 +4,7 @@
 #define DATAPLANE_PORT_PORT_H
 
 #include "dataplane/bridge/meter.h"
-#include "dataplane/drop_log.h"
+#include "dataplane/telemetry/drop_log.h"
 #include "dataplane/mirror/mirror.h"
 #include "dataplane/port/frame.h"
 #include "dataplane/port/interface.h"

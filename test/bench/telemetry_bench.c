@@ -4,7 +4,7 @@
 #include "dataplane/engine/engine.h"
 #include "dataplane/mirror/mirror.h"
 #include "dataplane/state.h"
-#include "dataplane/telemetry.h"
+#include "dataplane/telemetry/telemetry.h"
 #include "proto/operator.h"
 #include "test/bench/engine_ranks.h"
 

@@ -3,7 +3,7 @@
  */
 #include "dataplane/port/frame.h"
 #include "dataplane/port/ring.h"
-#include "dataplane/telemetry.h"
+#include "dataplane/telemetry/telemetry.h"
 #include "proto/number.h"
 #include "test/fuzz/fuzz.h"
 

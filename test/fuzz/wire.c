@@ -1,6 +1,6 @@
 /* Fuzz targets for what hosts and switches say to each other, in both directions and on uplinks. All but the
  * last run two leaves, a spine and three hosts. An input's first byte seeds them, and the rest is edits. */
-#include "control/manager/programs.h"
+#include "control/manager/program/programs.h"
 #include "proto/combine/combiner.h"
 #include "test/fuzz/fuzz.h"
 #include "test/fuzz/tamper.h"

@@ -1,5 +1,5 @@
 /* Calls to programs, step by step. `trib_program` is programs/ratelimit.c. */
-#include "control/manager/programs.h"
+#include "control/manager/program/programs.h"
 #include "test/sim/spaces/rig.h"
 
 #include <inttypes.h>

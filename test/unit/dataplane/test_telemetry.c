@@ -2,7 +2,7 @@
  * itself, so every count is exact. */
 #include "dataplane/mirror/mirror.h"
 #include "dataplane/port/ring.h"
-#include "dataplane/telemetry.h"
+#include "dataplane/telemetry/telemetry.h"
 #include "proto/wire.h"
 #include "test/unit/dataplane/rig.h"
 

@@ -1,5 +1,5 @@
 /* Which tree a group gets, given what its leaves can reach. */
-#include "control/manager/plan.h"
+#include "control/manager/group/plan.h"
 #include "test/unit/unit.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* Who gets how much of the pool. The test plays the workers, which give back what is over their limit. */
-#include "control/manager/pool.h"
+#include "control/manager/pool/pool.h"
 #include "test/unit/unit.h"
 
 #include <stdlib.h>
