@@ -3,13 +3,13 @@
 #ifndef DATAPLANE_STATE_H
 #define DATAPLANE_STATE_H
 
+#include "dataplane/admin/slots.h"
 #include "dataplane/caches.h"
 #include "dataplane/doorbell.h"
 #include "dataplane/intercept.h"
-#include "dataplane/telemetry/matrix.h"
 #include "dataplane/mirror/copy.h"
 #include "dataplane/port/bank.h"
-#include "dataplane/admin/slots.h"
+#include "dataplane/telemetry/matrix.h"
 
 #include <poll.h>
 #include <rte_ring.h>

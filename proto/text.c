@@ -25,16 +25,48 @@ size_t text_decode(const char *text, uint32_t *point)
     return *point >= lowest[length] && *point <= 0x10FFFF && !surrogate ? length : 0;
 }
 
-bool text_is_utf8(const char *text)
+size_t text_valid_prefix(const char *text, size_t limit)
 {
     uint32_t point;
 
-    for (size_t length; *text; text += length) {
-        length = text_decode(text, &point);
-        if (!length)
-            return false;
+    for (size_t valid = 0, length;; valid += length) {
+        length = text[valid] ? text_decode(text + valid, &point) : 0;
+        if (length == 0 || valid + length > limit)
+            return valid;
     }
-    return true;
+}
+
+bool text_is_utf8(const char *text)
+{
+    return !text[text_valid_prefix(text, SIZE_MAX)];
+}
+
+size_t text_decode_safe(const char *text, uint32_t *point)
+{
+    size_t length = text_decode(text, point);
+    bool controls = *point < 0x20 || (*point >= 0x7F && *point < 0xA0);
+    bool reorders = (*point >= 0x202A && *point <= 0x202E) || (*point >= 0x2066 && *point <= 0x2069);
+
+    return controls || reorders ? 0 : length;
+}
+
+void text_escape(char *out, size_t room, const char *text)
+{
+    size_t used = 0;
+    uint32_t point;
+
+    while (*text && used + TEXT_ESCAPE_BYTES < room) {
+        size_t length = text_decode_safe(text, &point);
+
+        if (length == 0) {
+            used += (size_t)snprintf(out + used, TEXT_ESCAPE_BYTES + 1, "\\x%02x", (unsigned char)*text++);
+        } else {
+            memcpy(out + used, text, length);
+            used += length;
+            text += length;
+        }
+    }
+    out[used] = '\0';
 }
 
 void text_vformat(char *out, size_t size, const char *format, va_list arguments)
@@ -43,9 +75,9 @@ void text_vformat(char *out, size_t size, const char *format, va_list arguments)
 
     vsnprintf(out, size, format, arguments);
     while (*out) {
-        size_t length = text_decode(out, &point);
+        size_t length = text_decode_safe(out, &point);
 
-        if (!length || point < 0x20 || (point >= 0x7F && point < 0xA0))
+        if (!length)
             *out++ = '?';
         else
             out += length;

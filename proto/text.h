@@ -1,4 +1,5 @@
-/* Names that users chose, and the reasons that quote them. Any thread. */
+/* UTF-8, for the switch and the client alike: names that users chose, and the messages that quote them.
+ * Nothing here depends on the locale. Any thread. */
 #ifndef PROTO_TEXT_H
 #define PROTO_TEXT_H
 
@@ -7,17 +8,33 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+    TEXT_ESCAPE_BYTES = 4, /* \xNN, and also the longest character */
+};
+
 /* The length of the character at `text`, or 0 if it is not well formed. */
 size_t text_decode(const char *text, uint32_t *point);
 bool text_is_utf8(const char *text);
 
-/* Like vsnprintf, but control characters and broken UTF-8 become '?', so the result is safe to show. */
+/* The bytes in the longest start of `text` that is valid UTF-8 and no longer than `limit`. */
+size_t text_valid_prefix(const char *text, size_t limit);
+
+/* As text_decode(), and also 0 for a character that is unsafe to show: one that controls a terminal, or
+ * changes the order in which the rest of the line is displayed. */
+size_t text_decode_safe(const char *text, uint32_t *point);
+
+/* Copies as much of `text` as fits, with each unsafe byte as \xNN. */
+void text_escape(char *out, size_t room, const char *text);
+
+/* Like vsnprintf, but each unsafe byte becomes '?', so the result is no longer than it would have been. */
 void text_vformat(char *out, size_t size, const char *format, va_list arguments)
     __attribute__((format(printf, 3, 0)));
 void text_format(char *out, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
 /* How many edits `written` is from `word`, or SIZE_MAX if its writer cannot have meant that. */
 size_t text_misspelling(const char *written, const char *word);
+
+#define TEXT_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* UTF-16 grows by half at most as UTF-8. */
 #define TEXT_ROOM(bytes) ((bytes) + (bytes) / 2 + 1)

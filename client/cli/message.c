@@ -1,6 +1,6 @@
 #include "client/cli/message.h"
 
-#include "client/common/text.h"
+#include "proto/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

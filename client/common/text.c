@@ -1,47 +1,6 @@
 #include "client/common/text.h"
 
-#include "proto/text.h"
-
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-enum {
-    ESCAPE_BYTES = 4, /* \xNN, and also the longest character */
-};
-
-size_t text_valid_prefix(const char *text, size_t limit)
-{
-    size_t valid = 0;
-    uint32_t point;
-
-    for (;;) {
-        size_t length = text[valid] ? text_decode(text + valid, &point) : 0;
-
-        if (length == 0 || valid + length > limit)
-            return valid;
-        valid += length;
-    }
-}
-
-void text_escape(char *out, size_t room, const char *text)
-{
-    size_t used = 0;
-
-    while (*text && used + ESCAPE_BYTES < room) {
-        uint32_t point;
-        size_t length = text_decode(text, &point);
-
-        if (length == 0 || point < 0x20 || (point >= 0x7f && point < 0xa0)) {
-            used += (size_t)snprintf(out + used, ESCAPE_BYTES + 1, "\\x%02x", (unsigned char)*text++);
-        } else {
-            memcpy(out + used, text, length);
-            used += length;
-            text += length;
-        }
-    }
-    out[used] = '\0';
-}
 
 static bool is_digit(char c)
 {

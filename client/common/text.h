@@ -1,4 +1,4 @@
-/* Checks and small parsers for text that users write. They ignore the locale and keep no state, so
+/* Small parsers for text that users write. They ignore the locale and keep no state, so
  * the `trib` command compiles its own copy. Any thread. */
 #ifndef CLIENT_COMMON_TEXT_H
 #define CLIENT_COMMON_TEXT_H
@@ -6,12 +6,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-/* Copies as much of `text` as fits, with control characters and bytes that are not UTF-8 as \xNN. */
-void text_escape(char *out, size_t room, const char *text);
-
-/* The bytes in the longest start of `text` that is valid UTF-8 and no longer than `limit`. */
-size_t text_valid_prefix(const char *text, size_t limit);
 
 /* Decimal digits only. A value past UINT32_MAX becomes UINT32_MAX. */
 bool text_to_unsigned(const char *text, uint32_t *value);

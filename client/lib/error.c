@@ -1,6 +1,6 @@
 #include "client/lib/error.h"
 
-#include "client/common/text.h"
+#include "proto/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* trib.h: loading programs' operators. */
 #include "client/lib/operator.h"
 
-#include "client/common/text.h"
 #include "client/lib/error.h"
 #include "proto/program/image.h"
+#include "proto/text.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -100,14 +100,11 @@ static size_t next_character(const char *text, int *columns)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     uint32_t point;
-    size_t length = text_decode(text, &point);
+    size_t length = text_decode_safe(text, &point);
 
     *columns = -1;
     if (!length)
         return 1;
-    bool reorders = (point >= 0x202a && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
-    if (reorders)
-        return length;
     pthread_once(&once, open_utf8);
     locale_t before = uselocale(utf8);
     *columns = wcwidth((wchar_t)point);
@@ -123,7 +120,7 @@ size_t text_write(FILE *stream, const char *text)
         int columns;
         size_t length = next_character(text, &columns);
 
-        total += columns < 0 ? 4 * length : (size_t)columns;
+        total += columns < 0 ? TEXT_ESCAPE_BYTES * length : (size_t)columns;
         for (; length; length--, text++)
             if (stream)
                 fprintf(stream, columns < 0 ? "\\x%02x" : "%c", (unsigned char)*text);

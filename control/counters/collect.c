@@ -2,8 +2,8 @@
 
 #include "control/counters/sheet.h"
 #include "control/daemon/daemon.h"
-#include "control/manager/show/figures.h"
 #include "control/manager/program/programs.h"
+#include "control/manager/show/figures.h"
 #include "control/store/store.h"
 #include "dataplane/telemetry/telemetry.h"
 

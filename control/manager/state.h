@@ -4,12 +4,12 @@
 #ifndef CONTROL_MANAGER_STATE_H
 #define CONTROL_MANAGER_STATE_H
 
+#include "control/manager/connection/peers.h"
+#include "control/manager/connection/rollcall.h"
 #include "control/manager/group/archive.h"
+#include "control/manager/pool/pool.h"
 #include "control/manager/show/figures.h"
 #include "control/manager/space/hosting.h"
-#include "control/manager/connection/peers.h"
-#include "control/manager/pool/pool.h"
-#include "control/manager/connection/rollcall.h"
 #include "control/manager/usage.h"
 #include "proto/agenda.h"
 #include "proto/channel.h"

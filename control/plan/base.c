@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 static void *needed(void *memory)
 {
     if (!memory) {
@@ -47,8 +45,8 @@ static char *decode(const char *path, char *bytes, size_t length)
         return NULL;
     }
     size_t marks = 0;
-    while (strncmp(text + marks, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        marks += strlen(BYTE_ORDER_MARK);
+    while (strncmp(text + marks, TEXT_BYTE_ORDER_MARK, strlen(TEXT_BYTE_ORDER_MARK)) == 0)
+        marks += strlen(TEXT_BYTE_ORDER_MARK);
     return memmove(text, text + marks, strlen(text) - marks + 1);
 }
 

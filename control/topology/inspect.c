@@ -1,7 +1,7 @@
 #include "control/topology/inspect.h"
 
-#include "control/manager/show/figures.h"
 #include "control/manager/connection/rollcall.h"
+#include "control/manager/show/figures.h"
 #include "dataplane/admin/addresses.h"
 #include "dataplane/bridge/lldp.h"
 #include "dataplane/port/headers.h"

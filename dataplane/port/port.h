@@ -4,12 +4,12 @@
 #define DATAPLANE_PORT_PORT_H
 
 #include "dataplane/bridge/meter.h"
-#include "dataplane/telemetry/drop_log.h"
 #include "dataplane/mirror/mirror.h"
 #include "dataplane/port/frame.h"
 #include "dataplane/port/interface.h"
 #include "dataplane/port/share.h"
 #include "dataplane/readers.h"
+#include "dataplane/telemetry/drop_log.h"
 #include "proto/counter.h"
 
 enum {

@@ -122,7 +122,7 @@ static void fuzz_records(const uint8_t *data, size_t size)
     static struct lines lines;
     char *text = fuzz_copy(data, size, size + 1), *rest = text, *line;
     const char *ops = strsep(&rest, "\n"), *types = strsep(&rest, "\n");
-    trib_value values[TRIB_COMBINE_FIELDS_MAX];
+    trib_value values[FORMAT_VALUES_MAX];
     struct format format = {0};
     trib_record record;
 

@@ -2,7 +2,7 @@
 
 #include "client/cli/message.h"
 #include "client/cli/numbers/number.h"
-#include "client/common/text.h"
+#include "proto/text.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,12 +1,10 @@
 #include "client/cli/combine/lines.h"
 
 #include "client/cli/message.h"
-#include "client/common/text.h"
+#include "proto/text.h"
 
 #include <stdarg.h>
 #include <string.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     BROKEN = -2 /* as a character: UTF-16 that is not valid */
@@ -127,8 +125,8 @@ int lines_next(struct lines *lines, char **line)
         if (status != EXIT_DONE)
             return status;
         /* Files that were joined with cat have a mark each. */
-        for (*line = lines->text; strncmp(*line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0;)
-            *line += strlen(BYTE_ORDER_MARK);
+        for (*line = lines->text; strncmp(*line, TEXT_BYTE_ORDER_MARK, strlen(TEXT_BYTE_ORDER_MARK)) == 0;)
+            *line += strlen(TEXT_BYTE_ORDER_MARK);
         if ((*line)[strspn(*line, " \t\f\v")])
             return EXIT_DONE;
     }

@@ -2,7 +2,7 @@
 
 #include "client/cli/message.h"
 #include "client/cli/verbs.h"
-#include "client/common/text.h"
+#include "proto/text.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "client/lib/combine/merger.h"
 
-#include "client/common/text.h"
 #include "proto/number.h"
+#include "proto/text.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,6 +1,7 @@
 #include "client/lib/settings/launcher.h"
 
 #include "client/common/text.h"
+#include "proto/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -4,6 +4,7 @@
 #include "client/lib/error.h"
 #include "client/lib/settings/key.h"
 #include "client/lib/settings/launcher.h"
+#include "proto/text.h"
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>

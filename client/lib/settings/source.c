@@ -14,7 +14,6 @@
 #define SYSTEM_FILE "/etc/trib/client.conf"
 #define BLANKS " \t"
 #define NO_BREAK_SPACE "\xc2\xa0" /* comes along when a line is copied from a web page */
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     FILE_BYTES = 65536,
@@ -119,8 +118,8 @@ static trib_status read_lines(char *text, const char *path, struct setting *sett
 {
     trib_status status = TRIB_OK;
 
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
+    if (strncmp(text, TEXT_BYTE_ORDER_MARK, strlen(TEXT_BYTE_ORDER_MARK)) == 0)
+        text += strlen(TEXT_BYTE_ORDER_MARK);
     for (char *blank = strstr(text, NO_BREAK_SPACE); blank; blank = strstr(blank, NO_BREAK_SPACE))
         memset(blank, ' ', strlen(NO_BREAK_SPACE));
     for (unsigned number = 1; *text && status == TRIB_OK; number++) {

@@ -1,7 +1,6 @@
 /* trib.h: spaces. */
 #include "client/lib/space/space.h"
 
-#include "client/common/text.h"
 #include "client/lib/error.h"
 #include "proto/text.h"
 

@@ -1,7 +1,7 @@
 /* What only a group's root does: it fixes the layout, describes the tree, and starts the seal down it. */
 #include "control/manager/group/capacity.h"
-#include "control/manager/hash.h"
 #include "control/manager/group/plan.h"
+#include "control/manager/hash.h"
 #include "control/manager/state.h"
 
 #include <stdlib.h>

@@ -4,8 +4,8 @@
 #ifndef CONTROL_MANAGER_POOL_POOL_H
 #define CONTROL_MANAGER_POOL_POOL_H
 
-#include "control/manager/manager.h"
 #include "control/manager/group/operators.h"
+#include "control/manager/manager.h"
 #include "dataplane/engine/engine.h"
 #include "proto/failure.h"
 

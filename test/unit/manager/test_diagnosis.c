@@ -1,6 +1,6 @@
 /* Who is accused of being late, which links are found faulty, and which ended groups are kept. */
-#include "control/manager/group/archive.h"
 #include "control/manager/connection/peers.h"
+#include "control/manager/group/archive.h"
 #include "test/unit/unit.h"
 
 #include <stdio.h>

@@ -19,6 +19,7 @@ static const struct {
     {"\xF4\x90\x80\x80", "????", false}, /* past the last character */
     {"\x80\xFF", "??", false},
     {"a\xE6\x95", "a??", false},
+    {"a\xE2\x80\xAEz\xE2\x80\xAC", "a???z???", true}, /* shows what it encloses from right to left */
 };
 
 START_TEST(text_is_judged_and_made_safe)
@@ -37,6 +38,17 @@ START_TEST(text_cut_within_a_character_stays_utf8)
 
     text_format(out, sizeof out, "%s", "数数");
     ck_assert_str_eq(out, "数??");
+}
+END_TEST
+
+START_TEST(unsafe_bytes_are_escaped_whole_or_not_at_all)
+{
+    char out[32];
+
+    text_escape(out, sizeof out, "é\n\xFF\xE2\x81\xA9");
+    ck_assert_str_eq(out, "é\\x0a\\xff\\xe2\\x81\\xa9");
+    text_escape(out, 8, "\n\n");
+    ck_assert_str_eq(out, "\\x0a");
 }
 END_TEST
 
@@ -102,6 +114,7 @@ Suite *unit_suite(void)
     tcase_set_timeout(tests, 60);
     tcase_add_loop_test(tests, text_is_judged_and_made_safe, 0, sizeof texts / sizeof *texts);
     tcase_add_test(tests, text_cut_within_a_character_stays_utf8);
+    tcase_add_test(tests, unsafe_bytes_are_escaped_whole_or_not_at_all);
     tcase_add_test(tests, the_longest_address_fits);
     tcase_add_test(tests, sets_of_ranks_add_up);
     tcase_add_test(tests, ranks_are_named_in_runs);
