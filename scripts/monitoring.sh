@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Part of ./run: the real readers of the switch's counters, dpdk-telemetry.py and promtool.
 
-TEST_PACKAGES+=(dpdk-dev)
+TEST_PACKAGES+=(dpdk-dev curl jq socat) # the last three for the manual's examples
 
 # Unpacked, since installing it would start a Prometheus server.
 test_needs_monitoring() {

@@ -1,4 +1,4 @@
--- Wireshark's dissector for Tributary. docs/wireshark.md says how to use it, and docs/protocol.md and its two
+-- Wireshark's dissector for Tributary. docs/capture.md says how to use it, and docs/protocol.md and its two
 -- companions describe what it reads. test/system/test_wireshark.py checks NAMES against the C headers.
 
 local trib = Proto("trib", "Tributary")

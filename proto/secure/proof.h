@@ -1,6 +1,6 @@
 /* How both ends of a handshake prove a shared key, and agree on secrets that nobody else can work out, even
  * with that key: an X25519 exchange of fresh halves, hashed with the key and every field of the CONNECT and
- * the WELCOME. docs/security.md gives the formulas. Any thread but a worker. */
+ * the WELCOME. docs/encryption-protocol.md gives the formulas. Any thread but a worker. */
 #ifndef PROTO_SECURE_PROOF_H
 #define PROTO_SECURE_PROOF_H
 

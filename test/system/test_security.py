@@ -196,7 +196,7 @@ def derive(key, number, context, size=32):
 
 @in_lab("--hosts 1 --encrypt")
 def test_the_wire_is_as_the_docs_say():
-    """A client made from docs/security.md, with OpenSSL's X25519 and AES-GCM."""
+    """A client made from docs/encryption-protocol.md, with OpenSSL's X25519 and AES-GCM."""
 
     def ask(kind, fields, size):
         link.send((bytes([0xB1, kind]).ljust(32, b"\0") + fields).ljust(size, b"\0"))
