@@ -41,7 +41,7 @@ _trib_complete() {
     if [[ -n $value ]]; then
         words=$(sed -nE 's/.*one of ([^(]*).*/\1/p; s/^\{([^}]*)\}.*/\1/p' <<<"$value" | tr , ' ')
     elif [[ $current == -* ]]; then
-        words="$(_trib_options <<<"$help") --help"
+        words="$(_trib_options <<<"$help") --help $(grep -oe --version <<<"$help")"
     elif ((${#operands[@]} == 0)); then
         words=$(_trib_entries <<<"$help")
     elif ((${#operands[@]} == 1)) && [[ ${program##*/} == tribctl ]]; then

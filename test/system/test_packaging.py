@@ -28,6 +28,7 @@ def test_man_page(page, words):
     ("line", "expected"),
     [
         ("trib allr", "allreduce"),
+        ("trib --", "--help --version"),
         ("trib allreduce --jo", "--job --join-timeout"),
         ("trib allreduce --op pr", "prod"),
         ("trib allreduce --rank 0 --type i6", "i64"),
