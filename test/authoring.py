@@ -1,11 +1,11 @@
 """Builds programs as their authors do, and manages them as an administrator does."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
 from harness import ROOT, run
+from manual.pages import saved
 
 
 def build(path: Path, source: str, include: Path = ROOT / "client/include", flags: str = "") -> Path:
@@ -17,7 +17,7 @@ def build(path: Path, source: str, include: Path = ROOT / "client/include", flag
 
 
 def tutorial() -> str:
-    return str(re.findall(r"(?s)```c\n(.*?)```", (ROOT / "docs/programs.md").read_text())[0])
+    return saved("programs.md", "pong.c")
 
 
 def program_command(*words: object, where: str = "") -> list[dict[str, Any]]:

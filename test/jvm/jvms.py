@@ -1,7 +1,5 @@
 """Where scripts/jvm.sh leaves the jars and the test programs, and how to start a JVM cheaply."""
 
-import re
-
 from harness import ROOT
 
 OUTPUT = ROOT / "build-jvm"
@@ -22,8 +20,3 @@ def classpath(artifact: str) -> list[str]:
 def programs(artifact: str) -> str:
     """The folder of a module's compiled test programs."""
     return str(OUTPUT / artifact / "test-classes")
-
-
-def examples(page: str, language: str) -> list[str]:
-    """The fenced blocks of a page under docs/."""
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.S | re.M)

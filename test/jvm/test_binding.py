@@ -3,9 +3,10 @@
 import re
 import zipfile
 
-from jvms import CHEAP, classpath, examples, jar, programs
+from jvms import CHEAP, classpath, jar, programs
 
 from harness import BUILD, ROOT, run
+from manual.shell import follow_test
 
 SOURCES = ROOT / "client/jvm/binding/src/main/java/tributary"
 
@@ -70,12 +71,7 @@ def test_the_enums_follow_the_header():
 
 
 def test_the_example_in_the_docs(tmp_path):
-    (tmp_path / "Tour.java").write_text(examples("java.md", "java")[0])
-    (tmp_path / "tributary.jar").symlink_to(jar("tributary"))
-    session = examples("java.md", "console")[0].splitlines()
-    commands = [line[2:] for line in session if line.startswith("$ ")]
-    result = run(f"cd {tmp_path}; " + "; ".join(commands), env={"JAVA_TOOL_OPTIONS": " ".join(CHEAP)})
-    assert result.stdout.splitlines() == [line for line in session if not line.startswith("$ ")]
+    follow_test("java.md", "test_the_example_in_the_docs", tmp_path)
 
 
 def test_a_folder_that_cannot_hold_the_library_is_named(tmp_path):

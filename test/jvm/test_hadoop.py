@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import pytest
 import yarn
-from jvms import examples
 
 from harness import background, in_lab, run
+from manual.pages import examples
 
 TROUBLE = "hadoop tributary.hadoop.Trouble"
 STOCK = (

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 import spark_faults as faults
 import spark_queries as queries
-from jvms import examples
 from spark_app import EXECUTORS, App
 
 from harness import ROOT, background, in_lab, run, tribctl, wait_for
+from manual.pages import examples
 from tribbench.shuffle_cluster import JVM_OPTIONS, VERSIONS, install, settings
 
 LAB = f"--hosts {EXECUTORS + 1} --pool 1M"

@@ -13,9 +13,10 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from jvms import CHEAP, classpath, examples, jar, programs
+from jvms import CHEAP, classpath, jar, programs
 
 from harness import run, wait_for
+from manual.pages import examples
 
 SLOT_MB = 512
 # Hadoop's own scripts open java.lang too, for the web framework.

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import ROOT
+from manual.pages import saved
 from roots import Root
 
 ALLREDUCE = "for r in 0 1; do echo 21 | TRIB_RANK=$r TRIB_SIZE=2 trib allreduce & done; wait"
@@ -51,8 +51,7 @@ def test_allreduce_in_a_lab(switch, kind):
 
 def test_the_manuals_example_builds_on_the_headers(switch):
     switch.install([], ["gcc", "libc6-dev", "pkgconf"])
-    source = re.search(r"```c\n(.*?)```", (ROOT / "docs/client.md").read_text(), re.S)[1]
-    (switch.path / "root/sum.c").write_text(source)
+    (switch.path / "root/sum.c").write_text(saved("getting-started.md", "sum.c"))
     switch.run("cd; cc sum.c -o sum $(pkg-config --cflags --libs trib)")
     assert switch.run("TRIB_RANK=0 TRIB_SIZE=1 tribd --local -- ~/sum").stdout == "1 ranks, sum 0.5\n"
 

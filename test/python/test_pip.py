@@ -7,9 +7,10 @@ import sys
 import zipfile
 from pathlib import Path
 
-from pages import examples
+import pytest
 
 from harness import ROOT, run
+from manual.shell import follow_test
 
 
 def test_the_wheel_needs_only_libc_and_libsodium(tmp_path):
@@ -46,8 +47,7 @@ def test_pip_installs_from_a_git_url_without_dpdk(tmp_path, switch, unique):
     assert result.stdout.split() == [run("trib --version").stdout.split()[-1], "1"]
 
 
-def test_the_tour(tmp_path):
-    (tmp_path / "tour.py").write_text(examples("python.md", "python")[0])
-    command, *expected = examples("python.md", "console")[0].splitlines()
+@pytest.mark.parametrize("page", ["getting-started.md", "python.md"])
+def test_the_examples_in_the_docs(page, tmp_path):
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    assert run(f"cd {tmp_path}; {command[2:]}", env={"PATH": path}).stdout.splitlines() == expected
+    follow_test(page, "test_the_examples_in_the_docs", tmp_path, {"PATH": path})

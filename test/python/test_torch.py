@@ -12,9 +12,11 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from pages import IN_LAB, examples
 
 from harness import ROOT, in_lab, run, tribctl
+from manual.pages import examples
+
+IN_LAB = {"PYTHONPATH": ":".join(str(ROOT / folder) for folder in ("test", "test/bench", "test/lab"))}
 
 
 def train(backend, crash_at=None):

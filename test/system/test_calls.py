@@ -3,7 +3,6 @@
 import ctypes as c
 import json
 import os
-import re
 import sys
 import time
 
@@ -77,16 +76,6 @@ def test_from_a_shell(tmp_path):
         wait_for(lambda: row("space", "default")["call_states"] == 0, "the state to be forgotten")
         home.restart()
         assert "not loaded" in refusal("call ratelimit k")
-
-
-def test_the_examples_in_the_docs(tmp_path):
-    page = (ROOT / "docs/programs-requests.md").read_text()
-    (tmp_path / "auction.c").write_text(re.findall(r"```c\n(.*?)```", page, re.S)[1])
-    for session in re.findall(r"```console\n(.*?)```", page, re.S):
-        lines = session.replace("$(pkg-config --cflags trib)", f"-I{ROOT}/client/include").splitlines()
-        commands = [line[2:] for line in lines if line.startswith("$ ")]
-        result = run(f"cd {tmp_path}; " + "; ".join(commands))
-        assert result.stdout.splitlines() == [line for line in lines if not line.startswith("$ ")]
 
 
 def script(function):

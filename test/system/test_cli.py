@@ -316,11 +316,8 @@ def test_wrong_usage(words, said):
     assert done.stdout == ""
 
 
-def test_manual_has_every_option_and_a_working_example():
-    manual = (ROOT / "docs/client.md").read_text()
+def test_manual_has_every_option():
     pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     for verb in re.findall(r"^  ([\w-]+) ", run("trib --help").stdout, re.M):
         for option in re.findall(r"^  (--[\w-]+)", run(f"trib {verb} --help").stdout, re.M):
             assert option in pages
-    command, output = re.search(r"```console\n\$ (.*?)\n(.*?)```", manual, re.S).groups()
-    assert run(command, env=NO_FILE).stdout == output

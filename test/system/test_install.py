@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from authoring import tutorial
+from authoring import build, tutorial
 from harness import BUILD, ROOT, run
+from manual.pages import examples, saved
 
 MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none"
 
@@ -21,10 +22,10 @@ def prefix(tmp_path_factory):
     run(f"cp $(pkgconf --path libsodium libxxhash) {known}")
     source, local = home / "source", home / ".local"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build*", ".*", "__pycache__"))
-    options = f"-Dswitch=false --prefix {local} --libdir lib"
+    (commands,) = (text for text in examples("install.md", "sh") if "-Dswitch=false" in text)
     run(
-        f"cd {source}; meson setup build {options}; meson install -C build",
-        env={"PKG_CONFIG_LIBDIR": str(known), "PKG_CONFIG_PATH": ""},
+        f"cd {source}; {commands}",
+        env={"HOME": str(home), "PKG_CONFIG_LIBDIR": str(known), "PKG_CONFIG_PATH": ""},
         timeout=600,
     )
     shutil.rmtree(source)
@@ -52,9 +53,8 @@ def test_library_has_a_soname_and_exports_just_its_header(prefix):
 
 @pytest.mark.parametrize("compiler", ["cc -std=c99", "c++ -std=c++11 -x c++"])
 def test_example_in_the_manual(prefix, tmp_path, compiler):
-    manual = (ROOT / "docs/client.md").read_text()
-    (tmp_path / "sum.c").write_text(re.search(r"```c\n(.*?)```", manual, re.S)[1])
-    arguments = re.search(r"^cc (sum\.c .*)", manual, re.M)[1]
+    (tmp_path / "sum.c").write_text(saved("getting-started.md", "sum.c"))
+    arguments = re.search(r"`cc (sum\.c .*?)`", (ROOT / "docs/client.md").read_text())[1]
     run(
         f"cd {tmp_path}; {compiler} -Wall -Wextra -Wpedantic -Werror {arguments}",
         env={"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")},
@@ -62,12 +62,10 @@ def test_example_in_the_manual(prefix, tmp_path, compiler):
     assert run(f"tribd --local -- {MPIRUN} -n 2 {tmp_path}/sum").stdout == "2 ranks, sum 2\n" * 2
 
 
-def test_a_program_built_against_the_installed_header_runs(prefix, tmp_path):
-    (tmp_path / "pong.c").write_text(tutorial())
-    commands = re.search(r"```sh\n(.*?)```", (ROOT / "docs/programs.md").read_text(), re.S)[1]
-    lines = run(f"cd {tmp_path}; {commands}", env={"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}).stdout
-    assert lines.startswith("PONG\n")
-    assert re.search(r"^pong +pings +1 ", lines, re.M)
+def test_a_program_built_against_the_installed_header_loads(prefix, tmp_path):
+    pong = build(tmp_path / "pong.so", tutorial(), prefix / "include")
+    loaded = run(f"tribd --local --program '{pong} server=127.0.0.1:7000' -- tribctl program show").stdout
+    assert "Answers pings" in loaded
     for compiler in "cc -std=c99", "c++ -std=c++11 -x c++":
         run(f"{compiler} -Wall -Wextra -Wpedantic -Werror -fsyntax-only {prefix}/include/trib/program.h")
 
@@ -80,18 +78,13 @@ def test_the_shipped_programs_are_installed(prefix):
     }
 
 
-def test_coordination_examples(prefix, tmp_path):
-    manual = (ROOT / "docs/coordination.md").read_text()
-    (tmp_path / "manual.c").write_text(re.search(r"```c\n(.*?)```", manual, re.S)[1])
+def test_the_replicated_store_builds_on_the_installed_library(prefix, tmp_path):
     flags = f"-Wall -Wextra -Werror -pthread $(pkg-config --cflags --libs trib) -Wl,-rpath,{prefix}/lib"
     run(
-        f"cd {tmp_path}; cc manual.c -o manual {flags}; cc {ROOT}/examples/replicated_kv.c -o kv {flags}",
+        f"cc {ROOT}/examples/replicated_kv.c -o {tmp_path}/kv {flags}",
         env={"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")},
     )
-    assert run(f"tribd --local -- {tmp_path}/manual").stdout == "99\n"
     assert run(f"tribd --local -- {tmp_path}/kv topic", stdin="set a b c\nget a\n").stdout == "ok\nb c\n"
-    command, output = re.search(r"```console\n\$ (.*?\n)(.*?)```", manual, re.S).groups()
-    assert run(command).stdout == output
 
 
 @pytest.mark.parametrize("compiler", ["cc -std=c99 -x c", "c++ -std=c++11 -x c++"])

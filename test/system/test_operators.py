@@ -4,7 +4,6 @@ import ctypes as c
 import functools
 import json
 import math
-import re
 from collections import defaultdict
 
 import numpy as np
@@ -13,7 +12,7 @@ from jobs import Status, on_loopback, unshape
 from libtrib import F32, F64, SUM, call, connect, do, in_threads, interpreter_prefix, last_error
 from operators import I16, U8, bits, build_odd, exact, hard_sums, join_with, load, options_with, shifted
 
-from harness import BUILD, ROOT, background, in_lab, run, tribctl, wait_for
+from harness import BUILD, background, in_lab, run, tribctl, wait_for
 
 PARTIAL = 280  # bytes of exactsum's
 
@@ -147,21 +146,6 @@ def test_a_group_forms_only_if_all_have_the_same_operator(odd, tmp_path):
 )
 def test_a_host_says_what_it_lacks(words, phrase):
     assert phrase in run(f"trib {words} --switch 127.0.0.1", status=2).stderr
-
-
-@in_lab("--hosts 3 --program exactsum")
-def test_the_examples_in_the_docs(tmp_path):
-    page = (ROOT / "docs/programs-operators.md").read_text()
-    shell = re.search(r"(?s)```sh\ntrib-lab --hosts 3 --program exactsum -- (.*?)```", page)[1]
-    assert run(shell).stdout == "1\n" * 3
-    assert run(shell.replace("exactsum", "sum")).stdout == "0\n" * 3
-
-    mean = tmp_path / "mean.so"
-    source = re.findall(r"(?s)```c\n(.*?)```", page)[1]
-    run(f"cc -shared -fPIC -I{ROOT}/client/include -o {mean} -x c -; chmod 755 {mean}", stdin=source)
-    run(f"tribctl program load {mean}")
-    each = "trib-lab each -- sh -c 'echo $TRIB_RANK 0.5 | trib allreduce --op mean | xargs'"
-    assert run(each, env={"TRIB_PROGRAM_PATH": str(tmp_path)}).stdout == "1 0.5\n" * 3
 
 
 def write_inputs(folder, lines_of_ranks):
