@@ -135,7 +135,7 @@ static double time_round(struct dataplane *dataplane, const struct junction *jun
 static void measure(enum spread spread, unsigned runs)
 {
     static double rates[CONTESTANTS][RUNS];
-    struct dataplane *dataplane = rig_start();
+    struct dataplane *dataplane = rig_start(1, RIG_MTU);
     const struct junction *junction = combine_ranks_start(dataplane, take);
     uint64_t sent = (uint64_t)runs * ROUND;
 

@@ -4,10 +4,10 @@
 #include "proto/reduce.h"
 
 #include <err.h>
+#include <rte_lcore.h>
 #include <stdlib.h>
 
 enum {
-    FLOATS = CHUNK_BYTES / sizeof(float),
     STREAM = 1,
     WANTED_AHEAD = 8 * LIMIT_WINDOW_MAX,
 };
@@ -16,14 +16,15 @@ struct rank {
     struct rig_host host;
     struct stream stream;
     uint64_t next, end, confirmed;
-    struct rte_mbuf *frames[INPUT_CHUNKS];
+    struct rte_mbuf *frames[INPUT_BURSTS * LIMIT_BURST];
 };
 
-static struct {
+static _Thread_local struct {
+    struct ranks_shape shape;
     struct rank ranks[RANKS];
     struct rte_mempool *pool;
     unsigned lent; /* frames that have gone to the switch, which frees them to `pool` */
-    float sums[INPUT_CHUNKS][FLOATS];
+    float *sums[INPUT_BURSTS * LIMIT_BURST];
     void *lane, *cells;
     uint16_t code;
 } bench;
@@ -35,7 +36,7 @@ static struct rank *rank_of(struct stream *stream)
 
 static uint8_t *input_of(const struct rank *rank, uint64_t offset)
 {
-    return frame_data(rank->frames[offset % INPUT_CHUNKS]) + RIG_PAYLOAD_START;
+    return frame_data(rank->frames[offset % bench.shape.input_chunks]) + RIG_PAYLOAD_START;
 }
 
 const void *ranks_input(unsigned rank, unsigned chunk)
@@ -45,7 +46,7 @@ const void *ranks_input(unsigned rank, unsigned chunk)
 
 void ranks_check(unsigned chunk, const void *sum)
 {
-    if (memcmp(sum, (const void *)bench.sums[chunk], CHUNK_BYTES) != 0)
+    if (memcmp(sum, (const void *)bench.sums[chunk], bench.shape.chunk_bytes) != 0)
         errx(EXIT_FAILURE, "the sum of chunk %u is wrong", chunk);
 }
 
@@ -63,8 +64,9 @@ static unsigned take(struct stream *stream, struct piece *pieces, unsigned count
         float stamp = (float)(rank->next % 100003);
 
         memcpy(input_of(rank, rank->next), &stamp, sizeof stamp);
-        bench.sums[rank->next % INPUT_CHUNKS][0] = RANKS * stamp;
-        pieces[i] = (struct piece){input_of(rank, rank->next), (uint32_t)rank->next, CHUNK_BYTES, bench.code};
+        bench.sums[rank->next % bench.shape.input_chunks][0] = RANKS * stamp;
+        pieces[i] = (struct piece){input_of(rank, rank->next), (uint32_t)rank->next, bench.shape.chunk_bytes,
+                                   bench.code};
     }
     return count;
 }
@@ -94,9 +96,10 @@ static const struct stream_ops rank_ops = {backlog, take, retake, receive, heard
 
 static struct rte_mbuf *frame_for(struct rank *rank, const struct outgoing *datagram)
 {
-    if (datagram->length == CHUNK_BYTES) {
+    if (datagram->length == bench.shape.chunk_bytes) {
         bench.lent++;
-        return rank->frames[expand_16(wire_decode(datagram->header).offset, rank->next) % INPUT_CHUNKS];
+        return rank
+            ->frames[expand_16(wire_decode(datagram->header).offset, rank->next) % bench.shape.input_chunks];
     }
     return rig_frame(&rank->host, datagram);
 }
@@ -116,7 +119,7 @@ void ranks_send(bool reversed)
     for (unsigned i = 0; i < RANKS; i++) {
         struct rank *rank = &bench.ranks[reversed ? RANKS - 1 - i : i];
 
-        rank->end = rank->confirmed + BURST_CHUNKS;
+        rank->end = rank->confirmed + bench.shape.burst_chunks;
         stream_wake(&rank->stream);
         while (path_send(&rank->host.path, now))
             continue;
@@ -128,18 +131,19 @@ static void deliver(struct rank *rank, const struct rte_mbuf *frame, uint64_t no
 {
     struct incoming datagram = {.data = frame_data(frame) + ENVELOPE_SIZE,
                                 .length = (uint16_t)(frame->pkt_len - ENVELOPE_SIZE)};
-    uint8_t joined[CHUNK_BYTES];
+    uint8_t joined[LIMIT_MTU_MAX];
 
     if (wire_decode(datagram.data).kind == WIRE_DATA)
-        ranks_check(rank->confirmed % INPUT_CHUNKS,
-                    rig_need((void *)rte_pktmbuf_read(frame, RIG_PAYLOAD_START, CHUNK_BYTES, joined)));
+        ranks_check(
+            rank->confirmed % bench.shape.input_chunks,
+            rig_need((void *)rte_pktmbuf_read(frame, RIG_PAYLOAD_START, bench.shape.chunk_bytes, joined)));
     path_receive(&rank->host.path, &datagram, 1, now);
 }
 
 uint64_t ranks_receive(void)
 {
     uint64_t now = dataplane_now(), results = 0;
-    void *frames[RANKS * BURST_CHUNKS];
+    void *frames[RANKS * LIMIT_BURST];
     unsigned index;
 
     if (bench.lent && rte_mempool_get_bulk(bench.pool, frames, bench.lent) != 0)
@@ -158,7 +162,7 @@ static void open_rank(struct dataplane *dataplane, unsigned index)
 
     rank->host.outlet.send = send_burst;
     rig_attach(dataplane, &rank->host, index);
-    rank->stream = (struct stream){.ops = &rank_ops, .id = STREAM, .burst = BURST_CHUNKS};
+    rank->stream = (struct stream){.ops = &rank_ops, .id = STREAM, .burst = bench.shape.burst_chunks};
     stream_open(&rank->stream, &rank->host.path, 0);
     heard(&rank->stream);
     stream_greet(&rank->stream);
@@ -168,12 +172,13 @@ static void open_lane(struct dataplane *dataplane, const struct operator_set *op
 {
     struct lane_link children[RANKS];
     uint16_t child_of[RANKS];
-    struct lane_place place = {.chunk_size = CHUNK_BYTES,
+    struct lane_place place = {.lane = rte_lcore_id(),
+                               .chunk_size = bench.shape.chunk_bytes,
                                .children = children,
                                .child_count = RANKS,
                                .size = RANKS,
                                .child_of = child_of};
-    size_t cell_size = aggregate_cell_size(RANKS, CHUNK_BYTES);
+    size_t cell_size = aggregate_cell_size(RANKS, bench.shape.chunk_bytes);
     struct cell *first = NULL;
 
     for (unsigned i = 0; i < RANKS; i++) {
@@ -189,8 +194,8 @@ static void open_lane(struct dataplane *dataplane, const struct operator_set *op
         cell->next = first;
         first = cell;
     }
-    dataplane_post(dataplane, 0, &(struct mail){.kind = MAIL_OPEN, .subject = bench.lane});
-    dataplane_post(dataplane, 0,
+    dataplane_post(dataplane, place.lane, &(struct mail){.kind = MAIL_OPEN, .subject = bench.lane});
+    dataplane_post(dataplane, place.lane,
                    &(struct mail){bench.lane, first, MAIL_GRANT, LIMIT_WINDOW_MAX, LIMIT_WINDOW_MAX, 0});
 }
 
@@ -198,8 +203,8 @@ static void open_lane(struct dataplane *dataplane, const struct operator_set *op
 static void fill_frame(struct rank *rank, unsigned chunk, unsigned *seed)
 {
     rank->frames[chunk] = rig_need(rte_pktmbuf_alloc(bench.pool));
-    rig_address(rank->frames[chunk], &rank->host, CHUNK_BYTES);
-    for (unsigned i = 0; i < FLOATS; i++) {
+    rig_address(rank->frames[chunk], &rank->host, bench.shape.chunk_bytes);
+    for (unsigned i = 0; i < bench.shape.chunk_bytes / sizeof(float); i++) {
         float value = (float)rand_r(seed) / 1000;
 
         memcpy(input_of(rank, chunk) + i * sizeof value, &value, sizeof value);
@@ -212,18 +217,36 @@ void ranks_choose(const struct call *call)
     bench.code = call_code(call);
 }
 
-void ranks_start(struct dataplane *dataplane, const struct operator_set *operators)
+static struct ranks_shape shape_for(unsigned mtu)
+{
+    unsigned chunk_bytes = wire_chunk_size(mtu);
+    unsigned burst_chunks = wire_burst_size(chunk_bytes);
+
+    return (struct ranks_shape){chunk_bytes, burst_chunks, INPUT_BURSTS * burst_chunks};
+}
+
+struct ranks_shape ranks_shape(void)
+{
+    return bench.shape;
+}
+
+void ranks_start(struct dataplane *dataplane, unsigned mtu, const struct operator_set *operators)
 {
     struct rte_mempool *like = rte_mempool_lookup("frames");
-    unsigned seed = 1;
+    unsigned seed = 1 + rte_lcore_id();
+    char name[RTE_MEMPOOL_NAMESIZE];
 
+    bench.shape = shape_for(mtu);
+    for (unsigned chunk = 0; chunk < bench.shape.input_chunks; chunk++)
+        bench.sums[chunk] = rig_need(calloc(1, bench.shape.chunk_bytes));
+    snprintf(name, sizeof name, "ranks%u", rte_lcore_id());
     bench.pool = rig_need(rte_mempool_create(
-        "ranks", RANKS * INPUT_CHUNKS + 2 * like->cache_size, like->elt_size, like->cache_size,
+        name, RANKS * bench.shape.input_chunks + 2 * like->cache_size, like->elt_size, like->cache_size,
         sizeof(struct rte_pktmbuf_pool_private), rte_pktmbuf_pool_init, rte_mempool_get_priv(like),
         rte_pktmbuf_init, NULL, SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG));
     for (unsigned i = 0; i < RANKS; i++) {
         open_rank(dataplane, i);
-        for (unsigned chunk = 0; chunk < INPUT_CHUNKS; chunk++)
+        for (unsigned chunk = 0; chunk < bench.shape.input_chunks; chunk++)
             fill_frame(&bench.ranks[i], chunk, &seed);
     }
     ranks_choose(&(struct call){.type = REDUCE_F32, .op = REDUCE_SUM});
@@ -238,6 +261,8 @@ struct instance *ranks_lane(void)
 void ranks_stop(void)
 {
     rte_mempool_free(bench.pool);
+    for (unsigned chunk = 0; chunk < bench.shape.input_chunks; chunk++)
+        free(bench.sums[chunk]);
     free(bench.cells);
     free(bench.lane);
 }

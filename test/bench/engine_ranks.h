@@ -1,6 +1,6 @@
 /* Eight ranks behind a ring port, in one endless float32 sum. They speak through the real transport and check
  * every result. Their frames lie ready in memory, as a NIC would leave them, and only the headers are written
- * anew. */
+ * anew. Each lcore that calls these functions has a lane of the group to itself. */
 #ifndef TEST_BENCH_ENGINE_RANKS_H
 #define TEST_BENCH_ENGINE_RANKS_H
 
@@ -9,13 +9,18 @@
 
 enum {
     RANKS = RIG_HOSTS,
-    CHUNK_BYTES = 1440,
-    BURST_CHUNKS = 44,
-    INPUT_CHUNKS = 6 * BURST_CHUNKS, /* of each rank, sent over and over */
+    INPUT_BURSTS = 6,
+};
+
+struct ranks_shape {
+    unsigned chunk_bytes, burst_chunks;
+    unsigned input_chunks; /* of each rank, sent over and over */
 };
 
 /* Does the manager's part too: attaches the ranks' paths and opens one lane with a full window. */
-void ranks_start(struct dataplane *dataplane, const struct operator_set *operators);
+void ranks_start(struct dataplane *dataplane, unsigned mtu, const struct operator_set *operators);
+
+struct ranks_shape ranks_shape(void);
 
 /* The reduction that the next bursts ask for, at first the built-in one. */
 void ranks_choose(const struct call *call);

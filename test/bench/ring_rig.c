@@ -4,6 +4,7 @@
 
 #include <err.h>
 #include <rte_eal.h>
+#include <rte_lcore.h>
 #include <rte_log.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -16,7 +17,8 @@ enum {
 
 static struct {
     struct rte_mempool *frames;
-    struct rte_ring *to_switch, *from_switch;
+    struct rte_ring *to_switch[RIG_WORKERS_MAX], *from_switch[RIG_WORKERS_MAX];
+    uint16_t mtu;
     struct counter drops[WIRE_DROP_COUNT];
 } rig;
 
@@ -27,21 +29,37 @@ void *rig_need(void *memory)
     return memory;
 }
 
-struct dataplane *rig_start(void)
+static int cpu_after(int cpu)
 {
-    static const struct dataplane_config config = {.ip = SWITCH_IP,
-                                                   .udp_port = DEFAULT_UDP_PORT,
-                                                   .workers = 1,
-                                                   .max_connections = RIG_HOSTS,
-                                                   .ports = {{.name = "ring", .kind = PORT_RING}},
-                                                   .port_count = 1};
+    cpu_set_t allowed;
+
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        err(EXIT_FAILURE, "cannot list the CPUs");
+    do
+        cpu = (cpu + 1) % CPU_SETSIZE;
+    while (!CPU_ISSET(cpu, &allowed));
+    return cpu;
+}
+
+struct dataplane *rig_start(unsigned workers, unsigned mtu)
+{
+    const struct dataplane_config config = {.ip = SWITCH_IP,
+                                            .udp_port = DEFAULT_UDP_PORT,
+                                            .workers = workers,
+                                            .max_connections = RIG_HOSTS,
+                                            .ports = {{.name = "ring", .kind = PORT_RING, .mtu = mtu}},
+                                            .port_count = 1};
     char lcores[32];
     char *arguments[] = {
         "ring-rig", "--no-huge", "--no-shconf", "--no-pci", "--no-telemetry", "--log-level=critical",
-        "-m",       "128",       lcores,        NULL};
+        "-m",       "256",       lcores,        NULL};
     struct dataplane_error error;
+    int cpu = sched_getcpu();
 
-    snprintf(lcores, sizeof lcores, "--lcores=0@%d", sched_getcpu());
+    if (workers == 1)
+        snprintf(lcores, sizeof lcores, "--lcores=0@%d", cpu);
+    else
+        snprintf(lcores, sizeof lcores, "--lcores=0@%d,1@%d", cpu, cpu_after(cpu));
     setenv("RUNTIME_DIRECTORY", "/dev/null", 1); /* so that the EAL leaves no folder behind */
     rte_log_set_global_level(RTE_LOG_CRIT);
     if (rte_eal_init(RTE_DIM(arguments) - 1, arguments) < 0)
@@ -51,8 +69,11 @@ struct dataplane *rig_start(void)
     if (!dataplane)
         errx(EXIT_FAILURE, "%s", error.text);
     rig.frames = rte_mempool_lookup("frames");
-    rig.to_switch = ring_port_find(0, 0, RING_TO_SWITCH);
-    rig.from_switch = ring_port_find(0, 0, RING_FROM_SWITCH);
+    rig.mtu = (uint16_t)mtu;
+    for (unsigned worker = 0; worker < workers; worker++) {
+        rig.to_switch[worker] = ring_port_find(0, worker, RING_TO_SWITCH);
+        rig.from_switch[worker] = ring_port_find(0, worker, RING_FROM_SWITCH);
+    }
     return dataplane;
 }
 
@@ -64,11 +85,12 @@ void rig_stop(struct dataplane *dataplane)
 
 void rig_attach(struct dataplane *dataplane, struct rig_host *host, unsigned index)
 {
+    uint16_t shard = (uint16_t)rte_lcore_id();
     struct path_config config = {
         .outlet = &host->outlet,
         .peer = {.ip = SWITCH_IP,
-                 .udp_port = DEFAULT_UDP_PORT + 1,
-                 .mtu = 1500,
+                 .udp_port = DEFAULT_UDP_PORT + 1 + shard,
+                 .mtu = rig.mtu,
                  .local_udp_port = HOST_UDP_PORT},
         .tag = 1,
         .peer_slot = (uint16_t)index,
@@ -84,20 +106,21 @@ void rig_attach(struct dataplane *dataplane, struct rig_host *host, unsigned ind
 
     config.peer = (struct peer){.ip = FIRST_HOST_IP + index,
                                 .udp_port = HOST_UDP_PORT,
-                                .mtu = 1500,
-                                .local_udp_port = DEFAULT_UDP_PORT + 1};
+                                .mtu = rig.mtu,
+                                .local_udp_port = DEFAULT_UDP_PORT + 1 + shard};
     store_mac(config.peer.mac, mac_of_switch(config.peer.ip));
     path_init(&host->switch_side.path, &config, host->switch_side.flights);
     host->switch_side.slot = (uint16_t)index;
+    host->switch_side.shard = shard;
     host->switch_side.patience = NEVER;
-    dataplane_post(dataplane, 0, &(struct mail){.kind = MAIL_ATTACH, .subject = &host->switch_side});
+    dataplane_post(dataplane, shard, &(struct mail){.kind = MAIL_ATTACH, .subject = &host->switch_side});
 }
 
 uint64_t rig_step(struct dataplane *dataplane)
 {
     uint64_t start = dataplane_now();
 
-    while (dataplane_step(dataplane, 0))
+    while (dataplane_step(dataplane, rte_lcore_id()))
         continue;
     return dataplane_now() - start;
 }
@@ -145,7 +168,7 @@ struct rte_mbuf *rig_frame(const struct rig_host *host, const struct outgoing *d
 void rig_send(struct rte_mbuf *frame, const struct outgoing *datagram)
 {
     memcpy(frame_data(frame) + ENVELOPE_SIZE, datagram->header, WIRE_HEADER_SIZE);
-    if (rte_ring_enqueue(rig.to_switch, frame) != 0)
+    if (rte_ring_enqueue(rig.to_switch[rte_lcore_id()], frame) != 0)
         errx(EXIT_FAILURE, "the switch does not read its port");
 }
 
@@ -153,7 +176,7 @@ struct rte_mbuf *rig_receive(unsigned *index)
 {
     void *frame;
 
-    if (rte_ring_dequeue(rig.from_switch, &frame) != 0)
+    if (rte_ring_dequeue(rig.from_switch[rte_lcore_id()], &frame) != 0)
         return NULL;
     *index = (load32(frame_data(frame) + ETH_SIZE + IP4_DESTINATION) - FIRST_HOST_IP) % RIG_HOSTS;
     return frame;

@@ -1,5 +1,6 @@
-/* A switch with one worker and one ring port that the caller steps, and the hosts behind that port. It does
- * the manager's part for their paths. Failures end the program. */
+/* A switch with one ring port whose workers the caller steps, and the hosts behind that port. It does the
+ * manager's part for their paths. A call on lcore w acts on worker w, with its queue and its shard; starting,
+ * stopping and rig_service() are for lcore 0. Failures end the program. */
 #ifndef TEST_BENCH_RING_RIG_H
 #define TEST_BENCH_RING_RIG_H
 
@@ -10,6 +11,8 @@
 
 enum {
     RIG_HOSTS = 8,
+    RIG_WORKERS_MAX = 2,
+    RIG_MTU = 1500, /* the usual one */
     RIG_PAYLOAD_START = ENVELOPE_SIZE + WIRE_HEADER_SIZE,
 };
 
@@ -22,7 +25,8 @@ struct rig_host {
     struct shard_path switch_side;
 };
 
-struct dataplane *rig_start(void);
+/* Each worker gets a CPU of its own, if there are enough. */
+struct dataplane *rig_start(unsigned workers, unsigned mtu);
 void rig_attach(struct dataplane *dataplane, struct rig_host *host, unsigned index);
 
 /* Steps the worker until it is idle, and returns the nanoseconds that this took. */

@@ -91,8 +91,8 @@ int main(int argc, char **argv)
               stderr);
         return 2;
     }
-    struct dataplane *dataplane = rig_start();
-    ranks_start(dataplane, &(struct operator_set){0});
+    struct dataplane *dataplane = rig_start(1, RIG_MTU);
+    ranks_start(dataplane, RIG_MTU, &(struct operator_set){0});
     struct pace *pace = rig_need(ranks_lane()->pace);
     for (unsigned run = 0; run < runs; run++) {
         off_ns[run] = time_side(dataplane, NULL);
@@ -103,7 +103,7 @@ int main(int argc, char **argv)
     ranks_stop();
     rte_eal_cleanup();
     printf("{\"on_gbps\": %.1f, \"off_gbps\": %.1f, \"share\": %.4f}\n",
-           8.0 * CHUNK_BYTES / rig_median(on_ns, runs), 8.0 * CHUNK_BYTES / rig_median(off_ns, runs),
-           rig_median(shares, runs));
+           8.0 * ranks_shape().chunk_bytes / rig_median(on_ns, runs),
+           8.0 * ranks_shape().chunk_bytes / rig_median(off_ns, runs), rig_median(shares, runs));
     return EXIT_SUCCESS;
 }
