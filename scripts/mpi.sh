@@ -14,6 +14,6 @@ suite_mpi() {
     python_tests build test/mpi "${SIDE_BY_SIDE[@]}" "$@"
 }
 
-bench_needs_mpi() {
+bench_needs_report() {
     need_packages python3-matplotlib
 }

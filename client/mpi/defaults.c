@@ -1,5 +1,5 @@
 /* What is offloaded unless TRIB_MPI_OFFLOAD says otherwise: the sizes at which the switch won in
- * `TRIB_MPI_OFFLOAD=all ./run bench mpi`. docs/performance-mpi.md has the same table. */
+ * `TRIB_MPI_OFFLOAD=all ./run bench mpi`. docs/mpi.md has the same table. */
 #include "client/mpi/policy.h"
 
 #define KIB INT64_C(1024)

@@ -41,7 +41,7 @@ def test_ranges_that_gain_are_given_as_a_setting():
 
 def test_the_manual_has_the_defaults_of_the_library():
     words = {"ALWAYS": "all", "NEVER": "none", "FROM": "from", "UP_TO": "up to"}
-    manual = (ROOT / "docs/performance-mpi.md").read_text()
+    manual = (ROOT / "docs/mpi.md").read_text()
     rows = re.findall(r"\[KIND_(\w+)\] = +\{NEVER, (.*)\}", (ROOT / "client/mpi/defaults.c").read_text())
     assert len(rows) == len(mpi_sweep.COLLECTIVES)
     for kind, row in rows:

@@ -7,11 +7,11 @@ from dataclasses import replace
 import pytest
 
 from harness import ROOT, run
-from tribbench import report
+from tribbench import growth, report
 from tribbench.case import BenchError, Case, Ratio, measure
 from tribbench.clients import Run, totals
 from tribbench.coordination import measure_once
-from tribbench.probes import OpenMpi, Workload, ceiling_gbps, tributary
+from tribbench.probes import Workload, ceiling_gbps, open_mpi, tributary
 from tribbench.scenarios import completed_by
 
 
@@ -22,7 +22,7 @@ def bench(*words, **how):
 def test_runs_alternate_and_medians_meet_or_miss_their_floors():
     values = iter([9.0, 1.0, 2.0, 4.0, 3.0, 2.0])
     ratios = [
-        Ratio("high", "a", "b", at_least=1.5),
+        Ratio("high", "a", "b", at_least=1.5, aim=2),
         Ratio("low", "a", 4.0, at_most=0.5),
         Ratio("x", "b", "a"),
     ]
@@ -31,6 +31,14 @@ def test_runs_alternate_and_medians_meet_or_miss_their_floors():
     assert [(v.value, v.met) for v in outcome.ratios] == [(1.5, True), (0.75, False), (2 / 3, None)]
     assert not outcome.passed()
     assert "at most 0.5: MISSED" in report.text(outcome)
+    assert "at least 1.5: met; aim 2: not reached" in report.text(outcome)
+    assert replace(outcome, ratios=outcome.ratios[:1]).passed()
+
+
+def test_a_fault_in_a_probe_fails_only_its_case():
+    outcome = measure(Case("c", "t", [lambda: {"a": 1 / 0}]), 1)
+    assert not outcome.passed()
+    assert "ZeroDivisionError" in outcome.error
 
 
 def test_the_ceiling_leaves_out_headers():
@@ -47,7 +55,7 @@ def test_a_job_must_span_the_measured_interval():
 
 def test_both_sides_can_be_measured():
     work, notes = Workload("--hosts 2 --rate 1gbit", 8, iterations=3), {}
-    outcome = measure(Case("c", "t", [tributary(work, ""), OpenMpi(work, notes)], notes=notes), 1)
+    outcome = measure(Case("c", "t", [tributary(work, ""), open_mpi(work, notes)], notes=notes), 1)
     assert outcome.error is None
     assert [figure.name for figure in outcome.figures if figure.median > 0] == ["Tributary us", "Open MPI us"]
     assert "Open MPI's algorithm" in notes
@@ -65,9 +73,18 @@ def test_a_scenario_runs_and_is_saved_as_json(tmp_path):
 
 def test_a_case_that_fails_is_reported(tmp_path):
     result = bench("--case", "latency", "--switch-options=--workers 0", "--output", tmp_path / "o", status=1)
+    assert "failed or missed a floor: allreduce latency, encryption latency" in result.stderr
     assert "FAILED" in result.stdout
     assert "from 1 to 16" in result.stdout
     assert "choose from tree" in bench("fabric", "--case", "latency", status=2).stderr
+
+
+def test_many_groups_can_be_measured(monkeypatch):
+    monkeypatch.setattr(growth, "FABRIC", "--hosts 2")
+    (groups,) = (case for case in growth.cases("") if case.name == "groups")
+    readings = groups.probes[0]()
+    assert readings.keys() == {"join, 10 groups us", "8 bytes, 10 groups us", "64 KiB, 10 groups us"}
+    assert min(readings.values()) > 0
 
 
 def test_clients_are_totalled():

@@ -1,20 +1,18 @@
 """The command line of `./run bench`."""
 
 import argparse
-import importlib
-import json
-import pkgutil
+import os
 import sys
 from dataclasses import asdict
+from datetime import date
 from pathlib import Path
 
-from . import report
-from .case import Case, measure, progress
+from . import manual, report, results
+from .case import BenchError, Case, measure, progress
+from .catalogue import BENCHMARKS
 
-# A benchmark is a module of this package that has cases(), RUNS and SWITCH_OPTIONS.
-_NAMES = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
-_MODULES = {name: importlib.import_module(f".{name}", __package__) for name in _NAMES if name != "__main__"}
-BENCHMARKS = {name: module for name, module in _MODULES.items() if hasattr(module, "cases")}
+SAVED = Path("build")
+TUNING_VARIABLES = ("TRIB_MPI_OFFLOAD", "SHUFFLE_SCALE")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -24,11 +22,12 @@ def _parser() -> argparse.ArgumentParser:
         listing += "".join(f"  {case.name:22}{case.title}\n" for case in benchmark.cases(""))
     parser = argparse.ArgumentParser(
         prog="./run bench",
-        description="Prints medians of alternating runs. Exits with 1 if a case fails or misses its floor.",
+        description="Prints medians of alternating runs. Exits with 1 if a case fails or misses its floor.\n"
+        "`report` measures nothing: it puts the saved results into docs/performance.md and the README.",
         epilog=listing,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("name", nargs="?", choices=BENCHMARKS, help="default: all")
+    parser.add_argument("name", nargs="?", choices=[*BENCHMARKS, "report"], help="default: all benchmarks")
     parser.add_argument("--case", action="append", help="only these cases: a comma list, or repeated")
     parser.add_argument("--runs", type=int, metavar="N", help="runs of each case")
     parser.add_argument("--switch-options", metavar="TEXT", help="as in --switch-options='--pin --workers 2'")
@@ -37,53 +36,80 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _plan(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> list[tuple[Case, int]]:
+def _plan(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> dict[str, list[Case]]:
+    """The cases to run, by benchmark."""
     if arguments.runs is not None and arguments.runs < 1:
         parser.error("--runs must be at least 1")
-    plan = {}
-    for name, benchmark in BENCHMARKS.items():
-        if arguments.name in (None, name):
-            given = arguments.switch_options
-            for case in benchmark.cases(benchmark.SWITCH_OPTIONS if given is None else given):
-                plan[case.name] = (case, arguments.runs or benchmark.RUNS)
-    wanted = ",".join(arguments.case or plan).split(",")
+    given = arguments.switch_options
+    plan = {
+        name: benchmark.cases(benchmark.SWITCH_OPTIONS if given is None else given)
+        for name, benchmark in BENCHMARKS.items()
+        if arguments.name in (None, name)
+    }
+    known = dict.fromkeys(case.name for cases in plan.values() for case in cases)
+    wanted = ",".join(arguments.case or known).split(",")
     for name in wanted:
-        if name not in plan:
-            parser.error(f"there is no case {name!r}: choose from {', '.join(plan)}")
-    return [plan[name] for name in wanted]
+        if name not in known:
+            parser.error(f"there is no case {name!r}: choose from {', '.join(known)}")
+    return {name: [case for case in cases if case.name in wanted] for name, cases in plan.items()}
+
+
+def _run(plan: dict[str, list[Case]], arguments: argparse.Namespace) -> int:
+    changed = [f"{name}={os.environ[name]}" for name in TUNING_VARIABLES if name in os.environ]
+    if arguments.switch_options is not None:
+        changed.append(f"--switch-options={arguments.switch_options!r}")
+    setting = {"machine": report.machine(), "date": date.today().isoformat(), "changed": changed}
+    if not arguments.json:
+        print(f"{setting['machine']}\n", flush=True)
+
+    saved, short = [], []
+    for name, cases in plan.items():
+        for case in cases:
+            runs = arguments.runs or case.runs or BENCHMARKS[name].RUNS
+            outcome = measure(case, runs)
+            saved.append({**asdict(outcome), **setting, "runs": runs})
+            # After every case, so that an interrupted benchmark keeps what it has.
+            if arguments.output:
+                arguments.output.write_text(results.as_json(saved))
+            else:
+                results.save(results.saved_file(SAVED, name), saved[-1])
+            if not arguments.json:
+                print(report.text(outcome), flush=True)
+            if not outcome.passed():
+                short.append(f"{name} {case.name}")
+        if cases and cases[-1].release:
+            cases[-1].release()
+    if arguments.json:
+        print(results.as_json(saved), end="")
+    progress(f"the results are in {arguments.output or results.saved_file(SAVED, arguments.name or '*')}")
+    if short:
+        progress(f"failed or missed a floor: {', '.join(short)}")
+    return int(bool(short))
 
 
 def main() -> int:
     parser = _parser()
     arguments = parser.parse_args()
+    if arguments.name == "report":
+        if sys.argv[1:] != ["report"]:
+            parser.error("report takes no options")
+        manual.update(Path(), SAVED)
+        return 0
     plan = _plan(parser, arguments)
-    output: Path = arguments.output or Path(f"build/bench-{arguments.name or 'all'}.json")
     try:
-        output.touch()
+        if arguments.output:
+            arguments.output.touch()
+        else:
+            SAVED.mkdir(exist_ok=True)
     except OSError as error:
-        parser.error(f"cannot write {output}: {error.strerror}")
-
-    machine = report.machine()
-    if not arguments.json:
-        print("{cpu}, {cpus} CPUs, Linux {linux}\n".format(**machine), flush=True)
-    outcomes = []
-    for case, runs in plan:
-        outcomes.append(measure(case, runs))
-        # Saved after every case, so that an interrupted benchmark keeps what it has.
-        document = json.dumps({"machine": machine, "cases": [asdict(o) for o in outcomes]}, indent=2)
-        output.write_text(document + "\n")
-        if not arguments.json:
-            print(report.text(outcomes[-1]), flush=True)
-    if arguments.json:
-        print(document)
-    progress(f"the results are in {output}")
-    if short := [outcome.case for outcome in outcomes if not outcome.passed()]:
-        progress(f"failed or missed a floor: {', '.join(short)}")
-    return int(bool(short))
+        parser.error(f"cannot write {error.filename}: {error.strerror}")
+    return _run(plan, arguments)
 
 
 if __name__ == "__main__":
     try:
         sys.exit(main())
+    except BenchError as error:
+        sys.exit(f"bench: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,9 +1,10 @@
 """`./run bench allreduce`: one switch against Open MPI, and one lcore against a bare loop."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from .case import Case, Probe, Ratio, Readings
-from .probes import MIB, OpenMpi, Workload, ceiling_gbps, json_from, tributary
+from .probes import MIB, SMALL_BYTES, Workload, ceiling_gbps, json_from, open_mpi, tributary
 
 RUNS = 5
 SWITCH_OPTIONS = "--mode poll"
@@ -16,11 +17,15 @@ def versus_mpi(
     name: str, title: str, work: Workload, switch_options: str, ratios: list[Ratio], ours: Ours = tributary
 ) -> Case:
     notes = {"lab": f"{work.fabric} {switch_options}".strip()}
-    return Case(name, title, [ours(work, switch_options, "Tributary"), OpenMpi(work, notes)], ratios, notes)
+    return Case(name, title, [ours(work, switch_options, "Tributary"), open_mpi(work, notes)], ratios, notes)
 
 
-def over_mpi(at_least: float | None) -> Ratio:
-    return Ratio("Tributary / Open MPI", "Tributary Gb/s", "Open MPI Gb/s", at_least)
+def over_mpi(at_least: float | None, aim: float | None = None) -> Ratio:
+    return Ratio("Tributary / Open MPI", "Tributary Gb/s", "Open MPI Gb/s", at_least, aim=aim)
+
+
+def sooner_than_mpi(at_least: float | None, aim: float | None = None) -> Ratio:
+    return Ratio("Open MPI / Tributary", "Open MPI us", "Tributary us", at_least, aim=aim)
 
 
 def over_ceiling(rate_mbit: int, mtu: int, at_least: float | None) -> Ratio:
@@ -33,7 +38,7 @@ def _shaped_work(mtu: int) -> Workload:
 
 
 def _against_peer(port: str, mtu: int, switch_options: str, ours: Ours) -> list[Case]:
-    """The floors are for the default port kind; the other is only reported."""
+    """The floors and aims are for the default port kind; the other is only reported."""
     held = port == "linux"
     prefix = "" if held else f"{port}-"
     # Whole bursts would reach tribd through a side socket, and leave the PMD unmeasured.
@@ -43,9 +48,8 @@ def _against_peer(port: str, mtu: int, switch_options: str, ours: Ours) -> list[
         return value if held else None
 
     def case(name: str, title: str, work: Workload, *ratios: Ratio) -> Case:
-        return versus_mpi(
-            prefix + name, f"{title}; {port} ports, MTU {mtu}", work, options, list(ratios), ours
-        )
+        title += "" if held else f"; {port} ports, MTU {mtu}"
+        return versus_mpi(prefix + name, title, work, options, list(ratios), ours)
 
     return [
         case(
@@ -60,15 +64,15 @@ def _against_peer(port: str, mtu: int, switch_options: str, ours: Ours) -> list[
                 f"unshaped-{hosts}",
                 f"{hosts} hosts, unshaped, 16 MiB",
                 Workload(f"--hosts {hosts} --mtu {mtu}", 16 * MIB, iterations=7),
-                over_mpi(floor(1.5)),
+                over_mpi(floor(1.5), floor(aim)),
             )
-            for hosts in (4, 8)
+            for hosts, aim in ((4, 2), (8, 2.2))
         ),
         case(
             "latency",
             "8 hosts, 8 bytes",
-            Workload(f"--hosts 8 --mtu {mtu}", 8, iterations=900, warmup=100),
-            Ratio("Tributary / Open MPI", "Tributary us", "Open MPI us", at_most=floor(0.5)),
+            Workload(f"--hosts 8 --mtu {mtu}", SMALL_BYTES, iterations=900, warmup=100),
+            sooner_than_mpi(floor(2), floor(3)),
         ),
     ]
 
@@ -78,20 +82,47 @@ def _loss(switch_options: str, ours: Ours) -> Case:
     lossy = f"--loss 0.1 {switch_options}"
     return Case(
         "loss",
-        f"8 hosts, {RATE_MBIT} Mb/s links that lose 0.1% each way, 16 MiB; linux ports, MTU 1500",
+        f"8 hosts, {RATE_MBIT} Mb/s links that lose 0.1% each way, 16 MiB",
         [ours(work, lossy, "with loss"), ours(work, switch_options, "loss-free")],
         [Ratio("with loss / loss-free", "with loss Gb/s", "loss-free Gb/s", at_least=0.8)],
         {"lab": f"{work.fabric} {lossy}"},
     )
 
 
-def _engine() -> Readings:
-    result = json_from("engine-bench --json")
+def _engine(options: str) -> Readings:
+    result = json_from(f"engine-bench --json {options}")
     return {
         "engine Gb/s": result["engine_gbps"],
-        "engine Mpps": result["engine_mpps"],
         "bare loop Gb/s": result["bare_gbps"],
+        "a datagram cycles": result["engine_cycles"],
+        "a datagram, ranks reversed cycles": result["reversed_cycles"],
+        "TSC GHz": result["tsc_ghz"],
     }
+
+
+def _two_lcores() -> Readings:
+    result = json_from("engine-bench --two-lcores")
+    return {"two lcores Gb/s": result["two_gbps"], "one lcore Gb/s": result["one_gbps"]}
+
+
+def _from_memory() -> list[Case]:
+    share = Ratio("engine / bare loop", "engine Gb/s", "bare loop Gb/s")
+    scaling = Ratio("two lcores / one", "two lcores Gb/s", "one lcore Gb/s")
+    title = "One lcore fed from memory, 8 ranks"
+    return [
+        Case("lcore", f"{title}, MTU 1500", [lambda: _engine("")], [replace(share, at_least=0.5, aim=0.7)]),
+        Case("lcore-jumbo", f"{title}, MTU 9000", [lambda: _engine("--jumbo")], [share]),
+        Case("two-lcores", "One group with a lane on each of two lcores, MTU 1500", [_two_lcores], [scaling]),
+    ]
+
+
+def _many_hosts(switch_options: str) -> list[Case]:
+    def case(hosts: int, iterations: int, aim: float | None) -> Case:
+        work = Workload(f"--hosts {hosts}", SMALL_BYTES, iterations, warmup=iterations // 9)
+        title = f"{hosts} hosts, {SMALL_BYTES} bytes"
+        return versus_mpi(f"latency-{hosts}", title, work, switch_options, [sooner_than_mpi(None, aim)])
+
+    return [case(16, 450, aim=4), replace(case(64, 180, aim=None), runs=3)]
 
 
 def cases_with_floors(switch_options: str, ours: Ours) -> list[Case]:
@@ -100,14 +131,9 @@ def cases_with_floors(switch_options: str, ours: Ours) -> list[Case]:
 
 
 def cases(switch_options: str) -> list[Case]:
-    lcore = Case(
-        "lcore",
-        "One lcore fed from memory through a ring port, 8 ranks, full datagrams",
-        [_engine],
-        [Ratio("engine / bare loop", "engine Gb/s", "bare loop Gb/s", at_least=0.5)],
-    )
     return [
         *cases_with_floors(switch_options, tributary),
-        lcore,
-        *_against_peer("af_packet", 9000, switch_options, tributary),
+        *_many_hosts(switch_options),
+        *_from_memory(),
+        *(replace(case, runs=3) for case in _against_peer("af_packet", 9000, switch_options, tributary)),
     ]

@@ -58,20 +58,22 @@ class Contender:
 
     def _tune(self) -> None:
         given = self._run
-        note = DURABILITY[given.server if given.peer or given.work == "add" else "lock"]
+        chosen = []
         if not given.depth:
             self._choose([replace(given, depth=depth) for depth in DEPTHS])
-            note += f"; depth {self._run.depth}"
+            chosen.append(f"depth {self._run.depth}")
         if given.peer == "redis" and given.work == "lock":
             self._choose([replace(given, pause_us=pause) for pause in PAUSES_US])
-            note += f"; {self._run.pause_us} us between tries"
+            chosen.append(f"{self._run.pause_us} us between tries")
         if given.peer == "etcd" and given.work == "lock":
             self._choose([given, replace(given, work="lock-service")])
-            note += "; the library's Mutex" if self._run == given else "; the Lock service"
+            chosen.append("the library's Mutex" if self._run == given else "the Lock service")
         if given.peer:
             self._choose([replace(self._run, apart=apart) for apart in (False, True)])
-            note += "; on a CPU of its own" if self._run.apart else "; on all CPUs"
-        self._notes[self._name] = note
+            chosen.append("on a CPU of its own" if self._run.apart else "on all CPUs")
+        self._notes[self._name] = DURABILITY[given.server if given.peer or given.work == "add" else "lock"]
+        if chosen:
+            self._notes[f"{self._name}'s settings"] = ", ".join(chosen)
         self._tuned = True
 
     def _choose(self, candidates: list[Run]) -> None:

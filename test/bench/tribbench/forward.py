@@ -5,7 +5,7 @@ import sys
 from .case import Case, Probe, Ratio
 from .probes import json_from
 
-RUNS = 5
+RUNS = 3
 SWITCH_OPTIONS = "--pin"
 KINDS = ("af_packet", "af_xdp", "memif")
 

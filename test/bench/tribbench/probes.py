@@ -7,11 +7,13 @@ import statistics
 import subprocess
 import time
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from .case import BenchError, Probe, Readings, progress
 
 MIB = 1 << 20
+SMALL_BYTES = 8
 TIMEOUT_S = 300
 HEADER_BYTES = 74  # Ethernet, IPv4, UDP and Tributary's own
 CHUNK_BYTES = {1500: 1440, 9000: 8928}
@@ -29,6 +31,8 @@ MPI_ALGORITHMS = {
     "barrier": {"linear": 1, "tree": 6, "double_ring": 2, "recursive_doubling": 3, "bruck": 4, "default": 0},
     "alltoall": {"modified_bruck": 3, "default": 0, "linear": 1, "pairwise": 2, "linear_sync": 4},
 }
+# These need an element for each rank. With fewer, Open MPI runs recursive_doubling or basic_linear instead.
+SPLITTING_ALGORITHMS = ("ring", "segmented_ring", "rabenseifner")
 
 
 class TooSlow(BenchError):
@@ -95,42 +99,43 @@ def through_mpi(work: Workload, switch_options: str, name: str = "Tributary") ->
     return lambda: work.reading(name, json_from(command, {"TRIB_MPI_REQUIRE": "1"})[0])
 
 
-class OpenMpi:
+def open_mpi(work: Workload, notes: dict[str, str]) -> Probe:
     """The peer: TCP over Linux bridges, on all CPUs, with the algorithm that wins a trial."""
 
-    def __init__(self, work: Workload, notes: dict[str, str]) -> None:
-        self._work = work
-        self._notes = notes
-        self._algorithm: str | None = None
+    def probe() -> Readings:
+        algorithm = notes["Open MPI's algorithm"] = _best_algorithm(work)
+        return work.reading("Open MPI", _run_mpi(work, algorithm))
 
-    def __call__(self) -> Readings:
-        self._algorithm = self._algorithm or self._trial()
-        self._notes["Open MPI's algorithm"] = self._algorithm
-        return self._work.reading("Open MPI", _run_mpi(self._work, self._algorithm))
+    return probe
 
-    def _trial(self) -> str:
-        short = replace(self._work, iterations=max(1, self._work.iterations // 3))
-        times_us: dict[str, list[float]] = {}
-        limit_s: float = TIMEOUT_S
-        for algorithm in MPI_ALGORITHMS[self._work.collective]:
-            began = time.monotonic()
-            try:
-                times_us[algorithm] = [_run_mpi(short, algorithm, limit_s)["p50_us"]]
-            except TooSlow:
-                if not times_us:
-                    raise
-                progress(f"Open MPI trial: {algorithm} is too slow to win")
-                continue
+
+@cache
+def _best_algorithm(work: Workload) -> str:
+    short = replace(work, iterations=max(1, work.iterations // 3))
+    times_us: dict[str, list[float]] = {}
+    limit_s: float = TIMEOUT_S
+    for algorithm in MPI_ALGORITHMS[work.collective]:
+        if algorithm in SPLITTING_ALGORITHMS and work.bytes == SMALL_BYTES:
+            continue
+        began = time.monotonic()
+        try:
+            times_us[algorithm] = [_run_mpi(short, algorithm, limit_s)["p50_us"]]
+        except TooSlow:
+            if not times_us:
+                raise
+            progress(f"Open MPI trial: {algorithm} is too slow to win")
+            continue
+        if work.bytes >= MIB:  # with small messages, starting the job takes most of the time
             limit_s = min(limit_s, 1.25 * (time.monotonic() - began) + 2)
-            progress(f"Open MPI trial: {algorithm} takes {times_us[algorithm][0]:.0f} us")
+        progress(f"Open MPI trial: {algorithm} takes {times_us[algorithm][0]:.0f} us")
 
-        # Where CPUs set the pace, one run is too noisy to choose by.
-        if "--rate" not in self._work.fabric:
-            finalists = sorted(times_us, key=lambda name: times_us[name])[:3]
-            for algorithm in finalists * 2:
-                times_us[algorithm].append(_run_mpi(short, algorithm)["p50_us"])
-            times_us = {name: times_us[name] for name in finalists}
-        return min(times_us, key=lambda name: statistics.median(times_us[name]))
+    # Where CPUs set the pace, one run is too noisy to choose by.
+    if "--rate" not in work.fabric:
+        finalists = sorted(times_us, key=lambda name: times_us[name])[:3]
+        for algorithm in finalists * 2:
+            times_us[algorithm].append(_run_mpi(short, algorithm)["p50_us"])
+        times_us = {name: times_us[name] for name in finalists}
+    return min(times_us, key=lambda name: statistics.median(times_us[name]))
 
 
 def _run_mpi(work: Workload, algorithm: str, timeout_s: float = TIMEOUT_S) -> dict[str, Any]:

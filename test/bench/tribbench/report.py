@@ -9,13 +9,14 @@ from pathlib import Path
 from .case import Outcome, Verdict
 
 
-def machine() -> dict[str, object]:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return {
-        "cpu": model[1] if model else platform.machine(),
-        "cpus": len(os.sched_getaffinity(0)),
-        "linux": platform.release(),
-    }
+def machine() -> str:
+    cpuinfo = Path("/proc/cpuinfo").read_text()
+    model = re.search(r"^model name\s*: (.*)", cpuinfo, re.MULTILINE)
+    flags = set(cpuinfo.split())
+    cpus = f"{len(os.sched_getaffinity(0))} {'virtual ' if 'hypervisor' in flags else ''}CPUs"
+    simd = ", AVX-512" if "avx512f" in flags else ", AVX2" if "avx2" in flags else ""
+    linux = ".".join(platform.release().split(".")[:2])
+    return f"{cpus} ({model[1] if model else platform.machine()}{simd}), Linux {linux}"
 
 
 def _cell(value: object) -> str:
@@ -31,10 +32,13 @@ def _columns(rows: list[list[object]]) -> list[str]:
 
 
 def _bound(verdict: Verdict) -> str:
-    if verdict.met is None:
-        return ""
-    bound = f"at most {verdict.at_most}" if verdict.at_least is None else f"at least {verdict.at_least}"
-    return f"{bound}: {'met' if verdict.met else 'MISSED'}"
+    parts = []
+    if verdict.met is not None:
+        bound = f"at most {verdict.at_most}" if verdict.at_least is None else f"at least {verdict.at_least}"
+        parts.append(f"{bound}: {'met' if verdict.met else 'MISSED'}")
+    if verdict.aim is not None:
+        parts.append(f"aim {verdict.aim}: {'reached' if verdict.value >= verdict.aim else 'not reached'}")
+    return "; ".join(parts)
 
 
 def text(outcome: Outcome) -> str:

@@ -1,6 +1,5 @@
 """`./run bench shuffle`: Spark through the switch, beside stock Spark with its combine and compression."""
 
-import atexit
 import json
 import os
 import shlex
@@ -44,13 +43,17 @@ class Application:
             program = [sys.executable, "-m", "tribbench.shuffle_jobs", scale]
             command = ["trib-lab", *shlex.split(self.lab), "--", *program]
             self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-            atexit.register(self.process.communicate)
             self.warm.clear()
         assert self.process.stdin and self.process.stdout
         print(json.dumps(request), file=self.process.stdin, flush=True)
         if answer := self.process.stdout.readline():
             return json.loads(answer)
         raise BenchError(f"the Spark application ended with status {self.process.wait()}")
+
+    def close(self) -> None:
+        if self.process:
+            self.process.communicate()
+            self.process = None
 
     def run(self, job: Job, side: str) -> Any:
         if (job.data, side) not in self.warm:
@@ -78,7 +81,8 @@ def cases(switch_options: str) -> list[Case]:
     def case(name: str, title: str, job: Job, ratios: list[Ratio], table: bool = False) -> Case:
         probes = [partial(application.run, job, side) for side in job.sides]
         savings = partial(application.ask, "savings", job.data) if table else None
-        return Case(name, f"{title}; {job.rate_mbit} Mb/s links", probes, ratios, notes, savings)
+        title += f"; {job.rate_mbit} Mb/s links"
+        return Case(name, title, probes, ratios, notes, savings, release=application.close)
 
     unique = Job("unique", EXECUTORS, FAST_MBIT, ("stock", "Tributary", "forced"))
     costs = [

@@ -23,7 +23,11 @@ WATCHED = f"--setting http_port={HTTP_PORT} --setting 'sflow_collector=\"127.0.0
 
 def _engine() -> Readings:
     result = json_from("telemetry-bench")
-    return {"on Gb/s": result["on_gbps"], "off Gb/s": result["off_gbps"], "paired %": 100 * result["share"]}
+    return {
+        "on Gb/s": result["on_gbps"],
+        "off Gb/s": result["off_gbps"],
+        "paired on/off %": 100 * result["share"],
+    }
 
 
 def _in_lab(name: str, options: str) -> Readings:
@@ -37,7 +41,7 @@ def cases(switch_options: str) -> list[Case]:
             "telemetry-lcore",
             "One lcore fed from memory, with and without the matrix, timing and sFlow sampling",
             [_engine],
-            [Ratio("on / off", "paired %", 100.0, at_least=0.97)],
+            [Ratio("paired on/off", "paired on/off %", 100.0, at_least=0.97)],
         ),
         Case(
             "telemetry-lab",
