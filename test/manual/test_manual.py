@@ -9,8 +9,6 @@ from harness import ROOT
 from manual.pages import PAGES, Block, blocks, broken_links, links
 from manual.shell import follow, matches
 
-MARKED = [page for page in PAGES if "<!-- test:" in page.read_text()]
-
 
 def run_here(page: Path) -> list[Block]:
     return [block for block in blocks(page) if not {"by", "none"} & block.clauses.keys()]
@@ -31,7 +29,7 @@ def check_marks(page: Path) -> None:
             assert block.runs or "none" in clauses, f"{block}: mark it as test/manual/pages.py describes"
 
 
-@pytest.mark.parametrize("page", MARKED, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_every_block_says_how_it_is_tested(page: Path) -> None:
     check_marks(page)
 
