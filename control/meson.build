@@ -1,5 +1,4 @@
 jansson = dependency('jansson')
-subdir('manager')
 
 common_dep = declare_dependency(
     link_with: static_library('control-common', 'common/channel.c', 'common/commands.c', 'common/options.c',
@@ -7,6 +6,7 @@ common_dep = declare_dependency(
                               include_directories: root_include, dependencies: [jansson, threads]),
     include_directories: root_include, dependencies: [jansson, threads, proto_dep])
 
+subdir('manager')
 subdir('store')
 subdir('plan')
 
@@ -21,12 +21,12 @@ ctl_sources = files(
     'ctl/help.c',
     'ctl/main.c',
     'ctl/parse.c',
-    'ctl/program.c',
     'ctl/pcapng.c',
+    'ctl/plan.c',
+    'ctl/program.c',
     'ctl/state.c',
     'ctl/topology.c',
     'ctl/traffic.c',
-    'plan/command.c',
 )
 tribctl = executable('tribctl', ctl_sources, dependencies: [display_dep, pcap_dep, plan_dep, store_dep], install: true)
 

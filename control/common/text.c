@@ -64,6 +64,20 @@ struct phrase text_size(uint64_t bytes)
     return phrase;
 }
 
+struct phrase text_ip(uint32_t ip)
+{
+    return phrase_of("%u.%u.%u.%u", ip >> 24, ip >> 16 & 0xFF, ip >> 8 & 0xFF, ip & 0xFF);
+}
+
+struct phrase text_mac(uint64_t mac)
+{
+    struct phrase phrase = {""};
+
+    for (int shift = 40; shift >= 0; shift -= 8)
+        phrase_add(&phrase, "%02x%s", (unsigned)(mac >> shift & 0xFF), shift ? ":" : "");
+    return phrase;
+}
+
 bool text_parse_size(const char *text, uint64_t *bytes)
 {
     char *end;

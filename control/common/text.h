@@ -1,4 +1,4 @@
-/* Text that people write and read: sizes, escapes, lists and spelling suggestions.
+/* Text that people write and read: sizes, addresses, escapes, lists and spelling suggestions.
  * Shared by tribd and tribctl. Any thread. */
 #ifndef CONTROL_COMMON_TEXT_H
 #define CONTROL_COMMON_TEXT_H
@@ -24,6 +24,10 @@ void phrase_list(struct phrase *phrase, const char *item);
 
 /* "1536 B" is "1.5 KiB". */
 struct phrase text_size(uint64_t bytes);
+
+/* Addresses, from numbers in this machine's byte order. */
+struct phrase text_ip(uint32_t ip);
+struct phrase text_mac(uint64_t mac);
 
 /* Reads "4096", "256M", "1.5G" or "64 MiB". Every unit is a power of 1024. */
 bool text_parse_size(const char *text, uint64_t *bytes);

@@ -32,7 +32,7 @@ bool conf_load(struct conf *conf, const char *path)
     if (!source_parse(conf) || !section_read(conf, &switch_section, config_root_setting(&conf->tree), conf))
         return false;
     if (!conf->name[0])
-        snprintf(conf->name, sizeof conf->name, "%.15s", conf_ip_text(conf->ip).text);
+        snprintf(conf->name, sizeof conf->name, "%.15s", text_ip(conf->ip).text);
     return rules_check(conf);
 }
 
@@ -106,23 +106,6 @@ bool conf_blame(struct conf *conf, const struct dataplane_error *error)
 unsigned conf_workers(const struct conf *conf)
 {
     return conf->workers.count ? conf->workers.count : conf->unpinned_workers;
-}
-
-struct phrase conf_ip_text(uint32_t ip)
-{
-    struct phrase phrase = {""};
-
-    phrase_add(&phrase, "%u.%u.%u.%u", ip >> 24, ip >> 16 & 255, ip >> 8 & 255, ip & 255);
-    return phrase;
-}
-
-struct phrase conf_mac_text(uint64_t mac)
-{
-    struct phrase phrase = {""};
-
-    for (int shift = 40; shift >= 0; shift -= 8)
-        phrase_add(&phrase, "%02x%s", (unsigned)(mac >> shift & 255), shift ? ":" : "");
-    return phrase;
 }
 
 unsigned conf_find_port(const struct conf *conf, const char *name)

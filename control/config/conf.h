@@ -160,8 +160,6 @@ bool conf_fail_at(struct conf *conf, unsigned line, const char *format, ...)
 bool conf_blame(struct conf *conf, const struct dataplane_error *error);
 
 unsigned conf_workers(const struct conf *conf);
-struct phrase conf_ip_text(uint32_t ip);
-struct phrase conf_mac_text(uint64_t mac);
 
 /* The port's index, or port_count if there is none of that name. */
 unsigned conf_find_port(const struct conf *conf, const char *name);

@@ -81,13 +81,12 @@ static json_t *value_of(const struct place *place, const struct setting *setting
         return set || *(const size_t *)field ? json_integer((json_int_t) * (const size_t *)field)
                                              : json_null();
     case SETTING_ADDRESS:
-        return set || *(const uint32_t *)field ? json_string(conf_ip_text(*(const uint32_t *)field).text)
+        return set || *(const uint32_t *)field ? json_string(text_ip(*(const uint32_t *)field).text)
                                                : json_null();
     case SETTING_SUBNET:
-        return host->ip ? json_sprintf("%s/%u", conf_ip_text(host->ip).text, host->prefix_length)
-                        : json_null();
+        return host->ip ? json_sprintf("%s/%u", text_ip(host->ip).text, host->prefix_length) : json_null();
     case SETTING_MAC:
-        return json_string(conf_mac_text(*(const uint64_t *)field).text);
+        return json_string(text_mac(*(const uint64_t *)field).text);
     case SETTING_CPUS:
         return describe_cpus(field);
     case SETTING_VLANS:

@@ -21,7 +21,7 @@ static bool check_unicast(const struct reading *reading, uint32_t ip)
     return (!IN_MULTICAST(ip) && ip != INADDR_BROADCAST) ||
            conf_fail(reading->conf, reading->value,
                      "%s %s is a multicast or broadcast address; give that of one machine",
-                     reading->setting->name, conf_ip_text(ip).text);
+                     reading->setting->name, text_ip(ip).text);
 }
 
 /* Moves past a decimal number and the spaces around it. -1 if there is none. */

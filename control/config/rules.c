@@ -23,7 +23,7 @@ static bool carries(const struct port_config *port, unsigned vlan)
 static bool check_static_mac(struct conf *conf, unsigned index)
 {
     struct conf_static_mac *entry = &conf->static_macs[index];
-    struct phrase subject = phrase_of("static MAC %s", conf_mac_text(entry->mac).text);
+    struct phrase subject = phrase_of("static MAC %s", text_mac(entry->mac).text);
     const config_setting_t *where = conf_member(conf, "static_macs", index, "port");
     unsigned found = conf_find_port(conf, entry->port);
 
@@ -51,7 +51,7 @@ static bool check_parent(struct conf *conf, unsigned index)
 {
     const struct conf_parent *parent = &conf->parents[index];
     const config_setting_t *where = conf_member(conf, "parents", index, "address");
-    struct phrase address = conf_ip_text(parent->ip);
+    struct phrase address = text_ip(parent->ip);
     unsigned port = conf_find_port(conf, parent->port);
 
     if (port == conf->port_count)

@@ -139,7 +139,7 @@ static bool check_address(struct conf *conf, const struct port_config *port)
     return conf_fail(conf, conf_setting(conf, "address"),
                      "address %s cannot be reached through the %s port \"%s\"; choose a free address in the "
                      "hosts' subnet",
-                     conf_ip_text(conf->ip).text, port_kind_names[port->kind], port->name);
+                     text_ip(conf->ip).text, port_kind_names[port->kind], port->name);
 }
 
 static bool check_host(struct conf *conf, unsigned index)
@@ -150,13 +150,13 @@ static bool check_host(struct conf *conf, unsigned index)
     if (own->ip && own->ip == conf->ip)
         return conf_fail(conf, conf_member(conf, "ports", index, "address"),
                          "port \"%s\": %s is the switch's address; give the server another", port->name,
-                         conf_ip_text(own->ip).text);
+                         text_ip(own->ip).text);
     if (port->gateway &&
         (!own->ip || port->gateway == own->ip || (port->gateway ^ own->ip) >> (32 - own->prefix_length)))
         return conf_fail(
             conf, conf_member(conf, "ports", index, "gateway"),
             "port \"%s\": gateway %s must be another machine in the subnet of the port's address", port->name,
-            conf_ip_text(port->gateway).text);
+            text_ip(port->gateway).text);
     return true;
 }
 

@@ -110,7 +110,7 @@ static struct phrase mac_key(const void *entry)
 {
     const struct conf_static_mac *fixed = entry;
 
-    return phrase_of("%s@%u", conf_mac_text(fixed->mac).text, fixed->vlan);
+    return phrase_of("%s@%u", text_mac(fixed->mac).text, fixed->vlan);
 }
 
 #define ENTRIES(type, count) sizeof(struct type), offsetof(struct conf, count)

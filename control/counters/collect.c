@@ -1,5 +1,6 @@
 #include "control/counters/collect.h"
 
+#include "control/common/row.h"
 #include "control/counters/sheet.h"
 #include "control/daemon/daemon.h"
 #include "control/manager/program/programs.h"
@@ -124,7 +125,7 @@ static void add_peer(void *context, const struct peer_figures *peer)
     const char *port = peer->port < DATAPLANE_PORTS ? listing->port_names[peer->port] : NULL;
 
     if (port)
-        sheet_add(listing->records, LABELS(port, peer->kind, conf_ip_text(peer->ip).text, peer->name), peer);
+        sheet_add(listing->records, LABELS(port, peer->kind, text_ip(peer->ip).text, peer->name), peer);
 }
 
 void collect_peers(const struct daemon *daemon, struct records *records)
@@ -137,18 +138,6 @@ void collect_peers(const struct daemon *daemon, struct records *records)
     manager_each_peer(daemon->manager, add_peer, &listing);
 }
 
-static const char *text_in(const json_t *row, const char *key)
-{
-    const char *text = json_string_value(json_object_get(row, key));
-
-    return text ? text : "";
-}
-
-static uint64_t number_in(const json_t *row, const char *key)
-{
-    return (uint64_t)json_integer_value(json_object_get(row, key));
-}
-
 /* Programs and their counters are few, so tribctl's rows serve. */
 void collect_programs(const struct daemon *daemon, struct records *records)
 {
@@ -157,7 +146,7 @@ void collect_programs(const struct daemon *daemon, struct records *records)
 
     json_array_foreach (rows, i, row)
         sheet_add(records, LABELS(text_in(row, "name")),
-                  &(struct program_record){number_in(row, "quota_bytes"), number_in(row, "used_bytes")});
+                  &(struct program_record){integer_in(row, "quota_bytes"), integer_in(row, "used_bytes")});
     json_decref(rows);
 }
 
@@ -167,9 +156,9 @@ static void collect_program_values(const struct daemon *daemon, struct records *
     size_t i;
 
     json_array_foreach (rows, i, row)
-        if (strcmp(text_in(row, "kind"), kind) == 0)
+        if (row_says(row, "kind", kind))
             sheet_add(records, LABELS(text_in(row, "program"), text_in(row, "counter")),
-                      &(struct value_record){number_in(row, "value")});
+                      &(struct value_record){integer_in(row, "value")});
     json_decref(rows);
 }
 

@@ -1,7 +1,7 @@
 /* `tribctl counter show`: the table itself, or one subject's counters. */
+#include "control/common/row.h"
 #include "control/counters/sheet.h"
 #include "control/daemon/answers.h"
-#include "control/daemon/row.h"
 #include "proto/histogram.h"
 
 #include <string.h>

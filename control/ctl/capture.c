@@ -3,8 +3,10 @@
 #include "control/common/capture.h"
 
 #include "control/common/channel.h"
+#include "control/common/row.h"
 #include "control/ctl/ctl.h"
 #include "control/ctl/pcapng.h"
+#include "dataplane/clocks.h"
 #include "dataplane/mirror/mirror.h"
 
 #include <errno.h>
@@ -183,18 +185,9 @@ static bool flush(struct capture *capture)
     return !capture->write_error;
 }
 
-static const char *text_of(const json_t *row, const char *key)
-{
-    const char *text = json_string_value(json_object_get(row, key));
-
-    return text ? text : "";
-}
-
 static unsigned number_of(const struct capture *capture, size_t interface)
 {
-    return (unsigned)json_integer_value(
-               json_object_get(json_array_get(capture->ports, interface), "number")) %
-           DATAPLANE_PORTS;
+    return (unsigned)integer_in(json_array_get(capture->ports, interface), "number") % DATAPLANE_PORTS;
 }
 
 /* Only once the switch has agreed, so that a slip leaves an earlier file alone. */
@@ -211,15 +204,15 @@ static bool open_output(struct capture *capture)
     for (size_t i = 0; i < json_array_size(capture->ports); i++) {
         const json_t *row = json_array_get(capture->ports, i);
         struct phrase description =
-            phrase_of("%s of %s (%s)", text_of(row, "port"), text_of(row, "switch"), text_of(row, "kind"));
+            phrase_of("%s of %s (%s)", text_in(row, "port"), text_in(row, "switch"), text_in(row, "kind"));
 
         capture->interfaces[number_of(capture, i)] = (unsigned)i;
         pcapng_interface(&capture->blocks,
                          &(struct pcapng_interface){
-                             text_of(row, "port"), description.text, capture->filter,
+                             text_in(row, "port"), description.text, capture->filter,
                              (unsigned)argument_number(capture->arguments, "snaplen", MIRROR_SNAP_MAX)});
         flush(capture);
-        phrase_list(&names, text_of(row, "port"));
+        phrase_list(&names, text_in(row, "port"));
     }
     complain("capturing on %s", names.text);
     return true;
@@ -262,18 +255,15 @@ static void follow(struct capture *capture)
 /* Returns the number of lost packets. Those after the last one that was wanted are no loss. */
 static uint64_t close_output(struct capture *capture)
 {
-    struct timespec now;
-    uint64_t all = 0;
+    uint64_t now = clock_wall(), all = 0;
 
-    clock_gettime(CLOCK_REALTIME, &now);
     flush(capture);
     for (size_t i = 0; i < json_array_size(capture->ports); i++) {
         unsigned port = number_of(capture, i);
         uint64_t lost = capture->packets == capture->wanted ? capture->lost[port]
                                                             : mirror_totals(&capture->memory, port).lost;
 
-        pcapng_statistics(&capture->blocks, (unsigned)i,
-                          (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec, lost);
+        pcapng_statistics(&capture->blocks, (unsigned)i, now, lost);
         all += lost;
     }
     flush(capture);

@@ -1,6 +1,6 @@
 #include "control/ctl/diagnosis.h"
 
-#include "control/common/text.h"
+#include "control/common/row.h"
 
 #include <string.h>
 
@@ -23,23 +23,6 @@ struct exam {
     bool alone; /* no other switch answered */
 };
 
-static const char *text_in(const json_t *row, const char *key)
-{
-    const char *text = json_string_value(json_object_get(row, key));
-
-    return text ? text : "";
-}
-
-static double number_in(const json_t *row, const char *key)
-{
-    return json_number_value(json_object_get(row, key));
-}
-
-static bool says(const json_t *row, const char *key, const char *text)
-{
-    return strcmp(text_in(row, key), text) == 0;
-}
-
 static bool agree(const json_t *one, const json_t *other, const char *key)
 {
     return json_equal(json_object_get(one, key), json_object_get(other, key));
@@ -53,7 +36,7 @@ static unsigned count_found(const struct exam *exam, const char *problem, const 
     for (size_t i = 0; i < json_array_size(exam->findings); i++) {
         const json_t *row = json_array_get(exam->findings, i);
 
-        count += says(row, "problem", problem) && (!subject || says(row, "subject", subject));
+        count += row_says(row, "problem", problem) && (!subject || row_says(row, "subject", subject));
     }
     return count;
 }
@@ -94,7 +77,7 @@ static struct phrase name_group(const json_t *row, size_t most)
 
     if (*text_in(row, "job"))
         phrase_add(&phrase, " of job \"%s\"", name_in(row, "job", most).text);
-    if (!says(row, "tenant", "default"))
+    if (!row_says(row, "tenant", "default"))
         phrase_add(&phrase, " (tenant \"%s\")", name_in(row, "tenant", most).text);
     return phrase;
 }
@@ -117,20 +100,20 @@ static void add_age(struct phrase *finding, const char *event, double age_s)
 
 static const char *far_end_of(const json_t *peer)
 {
-    return text_in(peer, says(peer, "kind", "host") ? "address" : "name");
+    return text_in(peer, row_says(peer, "kind", "host") ? "address" : "name");
 }
 
 /* The lower end first, so that both ends call it the same. */
 static struct phrase link_of(const struct exam *exam, const json_t *peer)
 {
-    bool up = says(peer, "kind", "parent");
+    bool up = row_says(peer, "kind", "parent");
 
     return phrase_of("%s - %s", up ? exam->name : far_end_of(peer), up ? far_end_of(peer) : exam->name);
 }
 
 static bool is_lately(const json_t *peer, const char *condition)
 {
-    return says(peer, "condition", condition) && number_in(peer, "idle_s") <= DIAGNOSIS_RECENT_S;
+    return row_says(peer, "condition", condition) && number_in(peer, "idle_s") <= DIAGNOSIS_RECENT_S;
 }
 
 static struct phrase link_finding(const struct exam *exam, const json_t *peer, struct phrase evidence)
@@ -191,11 +174,11 @@ static void examine_lag(const struct exam *exam, const json_t *group)
                    *text_in(group, "last_host") ? " on " : "below ", text_in(group, "last_switch"));
     phrase_add(&finding, " is habitually last, by %s. Waiting for it takes %.0f%% of the job's time.",
                duration_of(number_in(group, "last_by_us")).text, number_in(group, "last_percent"));
-    if (!says(group, "last_link", "good"))
+    if (!row_says(group, "last_link", "good"))
         phrase_add(&finding, " Its link is %s, which may be the whole cause.", text_in(group, "last_link"));
     if (json_object_get(group, "age_s"))
         add_age(&finding, "The group ended", number_in(group, "age_s"));
-    if (!says(group, "last_link", "good"))
+    if (!row_says(group, "last_link", "good"))
         find(exam, "delayed-by-link", subject, finding, "Mend the link first, and then look again.");
     else if (rank)
         find(exam, "slow-rank", subject, finding,
@@ -230,7 +213,7 @@ static bool has_parent(const struct exam *exam)
     const json_t *connections = json_object_get(exam->seen, "connection");
 
     for (size_t i = 0; i < json_array_size(connections); i++)
-        if (says(json_array_get(connections, i), "kind", "parent"))
+        if (row_says(json_array_get(connections, i), "kind", "parent"))
             return true;
     return false;
 }
@@ -241,7 +224,7 @@ static void examine_wait(const struct exam *exam, const json_t *group)
     static const char *const unchanged[] = {"tenant",   "job",       "name",        "state",
                                             "in_bytes", "out_bytes", "waiting_for", NULL};
     const json_t *awaited = json_object_get(group, "waiting_for");
-    bool active = says(group, "state", "active");
+    bool active = row_says(group, "state", "active");
     struct phrase who = {""};
 
     for (size_t i = 0; i < json_array_size(awaited); i++) {
@@ -264,7 +247,7 @@ static void examine_wait(const struct exam *exam, const json_t *group)
 
 static void examine_active(const struct exam *exam, const json_t *group)
 {
-    if (says(group, "state", "active"))
+    if (row_says(group, "state", "active"))
         examine_lag(exam, group);
 }
 
@@ -273,7 +256,7 @@ static void examine_ended(const struct exam *exam, const json_t *group)
     if (number_in(group, "age_s") > DIAGNOSIS_RECENT_S)
         return;
     examine_lag(exam, group);
-    if (says(group, "state", "failed") && count_found(exam, "failed", NULL) < FAILURES_MAX)
+    if (row_says(group, "state", "failed") && count_found(exam, "failed", NULL) < FAILURES_MAX)
         find(exam, "failed", group_of(group),
              phrase_of("The %s failed %.0f s ago: %s.", briefly(group).text, number_in(group, "age_s"),
                        text_in(group, "reason")),
@@ -289,7 +272,7 @@ static bool is_harmless(const json_t *drop)
         "bad-arp",    "bad-icmp",     "bad-lldp"};
 
     for (size_t i = 0; i < sizeof reasons / sizeof *reasons; i++)
-        if (says(drop, "reason", reasons[i]))
+        if (row_says(drop, "reason", reasons[i]))
             return true;
     return false;
 }
@@ -334,7 +317,7 @@ static void examine_lcore(const struct exam *exam, const json_t *lcore)
 
 static bool is_short(const json_t *holding)
 {
-    return holding && says(holding, "scope", "group") &&
+    return holding && row_says(holding, "scope", "group") &&
            number_in(holding, "wanted_bytes") >= SHORT_BY_TIMES * number_in(holding, "limit_bytes");
 }
 

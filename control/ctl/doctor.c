@@ -1,4 +1,5 @@
 /* `tribctl doctor`: looks twice at every switch that it can reach, and prints the diagnosis. */
+#include "control/common/row.h"
 #include "control/ctl/ctl.h"
 #include "control/ctl/diagnosis.h"
 
@@ -54,10 +55,8 @@ static bool look_twice(const struct invocation *invocation, json_t *switches)
 
 static void print_line(const char *lead, const json_t *finding, const char *key)
 {
-    const char *text = json_string_value(json_object_get(finding, key));
-
     fputs(lead, stdout);
-    text_write(stdout, text ? text : "");
+    text_write(stdout, text_in(finding, key));
     putchar('\n');
 }
 
@@ -73,8 +72,7 @@ static void print_health(const json_t *switches)
 
         phrase_list(&names, name ? name : "?");
         for (size_t j = 0; j < json_array_size(peers); j++)
-            traffic |=
-                json_integer_value(json_object_get(json_array_get(peers, j), "idle_s")) <= DIAGNOSIS_RECENT_S;
+            traffic |= integer_in(json_array_get(peers, j), "idle_s") <= DIAGNOSIS_RECENT_S;
     }
     fputs("Nothing is wrong on ", stdout);
     text_write(stdout, names.text);

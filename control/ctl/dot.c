@@ -1,14 +1,6 @@
 /* The fabric in Graphviz's language. Nodes go by numbers, so that names occur only in labels. */
+#include "control/common/row.h"
 #include "control/ctl/topology.h"
-
-#include <string.h>
-
-static const char *text_of(const json_t *row, const char *key)
-{
-    const char *text = json_string_value(json_object_get(row, key));
-
-    return text ? text : "";
-}
 
 /* Within a label, Graphviz reads both backslash escapes and HTML's entities. */
 static void write_escaped(FILE *stream, const char *before, const char *text)
@@ -37,27 +29,24 @@ static size_t switch_number(const json_t *fabric, const char *name)
     const json_t *switches = json_object_get(fabric, "switches");
     size_t number = 0;
 
-    while (number < json_array_size(switches) &&
-           strcmp(text_of(json_array_get(switches, number), "name"), name) != 0)
+    while (number < json_array_size(switches) && !row_says(json_array_get(switches, number), "name", name))
         number++;
     return number;
 }
 
 static json_int_t tier_of(const json_t *fabric, size_t number)
 {
-    return json_integer_value(
-        json_object_get(json_array_get(json_object_get(fabric, "switches"), number), "tier"));
+    return integer_in(json_array_get(json_object_get(fabric, "switches"), number), "tier");
 }
 
 static void write_switch(FILE *stream, size_t number, const json_t *row)
 {
     fprintf(stream, "    s%zu [label=\"", number);
-    write_escaped(stream, "", text_of(row, "name"));
-    if (strcmp(text_of(row, "name"), text_of(row, "address")) != 0)
-        write_escaped(stream, "\\n", text_of(row, "address"));
-    fputs(json_is_true(json_object_get(row, "answered"))
-              ? "\", style=\"rounded,filled\", fillcolor=\"#dbeafe\"];\n"
-              : "\\nno report\", style=\"rounded,dashed\"];\n",
+    write_escaped(stream, "", text_in(row, "name"));
+    if (!row_says(row, "name", text_in(row, "address")))
+        write_escaped(stream, "\\n", text_in(row, "address"));
+    fputs(flag_in(row, "answered") ? "\", style=\"rounded,filled\", fillcolor=\"#dbeafe\"];\n"
+                                   : "\\nno report\", style=\"rounded,dashed\"];\n",
           stream);
 }
 
@@ -69,17 +58,17 @@ static void write_edge_node(FILE *stream, size_t number, const json_t *link, con
     json_t *host;
 
     fprintf(stream, "    p%zu [label=\"", number);
-    if (strcmp(text_of(link, "peer_kind"), "other") == 0) {
-        write_escaped(stream, "", *text_of(link, "peer") ? text_of(link, "peer") : "outside");
+    if (row_says(link, "peer_kind", "other")) {
+        write_escaped(stream, "", *text_in(link, "peer") ? text_in(link, "peer") : "outside");
         between = "\\n";
     }
     json_array_foreach (json_object_get(fabric, "hosts"), index, host) {
-        if (strcmp(text_of(host, "switch"), text_of(link, "switch")) != 0 ||
-            strcmp(text_of(host, "port"), text_of(link, "port")) != 0)
+        if (!row_says(host, "switch", text_in(link, "switch")) ||
+            !row_says(host, "port", text_in(link, "port")))
             continue;
-        write_escaped(stream, between, text_of(host, "name"));
-        write_escaped(stream, *text_of(host, "name") ? " " : between,
-                      text_of(host, *text_of(host, "address") ? "address" : "mac"));
+        write_escaped(stream, between, text_in(host, "name"));
+        write_escaped(stream, *text_in(host, "name") ? " " : between,
+                      text_in(host, *text_in(host, "address") ? "address" : "mac"));
         between = "\\n";
     }
     fputs(*between ? "\"];\n" : "\", shape=point];\n", stream);
@@ -88,11 +77,11 @@ static void write_edge_node(FILE *stream, size_t number, const json_t *link, con
 static void write_link(FILE *stream, size_t number, const json_t *link, const json_t *fabric)
 {
     const json_t *problems = json_object_get(link, "problems");
-    bool forwards = strcmp(text_of(link, "state"), "forwarding") == 0;
-    size_t near = switch_number(fabric, text_of(link, "switch"));
+    bool forwards = row_says(link, "state", "forwarding");
+    size_t near = switch_number(fabric, text_in(link, "switch"));
 
-    if (strcmp(text_of(link, "peer_kind"), "switch") == 0) {
-        size_t far = switch_number(fabric, text_of(link, "peer"));
+    if (row_says(link, "peer_kind", "switch")) {
+        size_t far = switch_number(fabric, text_in(link, "peer"));
         bool climbs = tier_of(fabric, far) > tier_of(fabric, near);
 
         fprintf(stream, "    s%zu -- s%zu [%s", climbs ? far : near, climbs ? near : far,
@@ -101,13 +90,13 @@ static void write_link(FILE *stream, size_t number, const json_t *link, const js
         write_edge_node(stream, number, link, fabric);
         fprintf(stream, "    s%zu -- p%zu [", near, number);
     }
-    write_escaped(stream, "label=\"", *text_of(link, "port") ? text_of(link, "port") : "?");
-    write_escaped(stream, " to ", text_of(link, "peer_port"));
+    write_escaped(stream, "label=\"", *text_in(link, "port") ? text_in(link, "port") : "?");
+    write_escaped(stream, " to ", text_in(link, "peer_port"));
     if (forwards)
         fprintf(stream, "\\ntx %s\\nrx %s", topology_rate(link, "tx_bits_per_s").text,
                 topology_rate(link, "rx_bits_per_s").text);
     else
-        write_escaped(stream, "\\n", text_of(link, "state"));
+        write_escaped(stream, "\\n", text_in(link, "state"));
     for (size_t i = 0; i < json_array_size(problems); i++)
         if (json_is_string(json_array_get(problems, i)))
             write_escaped(stream, "\\n", json_string_value(json_array_get(problems, i)));

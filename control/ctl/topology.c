@@ -1,5 +1,6 @@
 #include "control/ctl/topology.h"
 
+#include "control/common/row.h"
 #include "control/ctl/display.h"
 
 #include <string.h>
@@ -25,7 +26,7 @@ json_t *topology_fetch(const struct invocation *invocation)
 struct phrase topology_rate(const json_t *link, const char *key)
 {
     static const char *const units[] = {"", "k", "M", "G", "T", "P", "E"};
-    double rate = (double)json_integer_value(json_object_get(link, key));
+    double rate = (double)integer_in(link, key);
     unsigned unit = 0;
 
     for (; rate >= 999.5; unit++)
@@ -45,8 +46,8 @@ static json_t *link_rows(const json_t *links)
 
         for (size_t i = 0; i < sizeof kept / sizeof *kept; i++)
             json_object_set(row, kept[i], json_object_get(link, kept[i]));
-        json_object_set_new(row, "tx", json_string(topology_rate(link, "tx_bits_per_s").text));
-        json_object_set_new(row, "rx", json_string(topology_rate(link, "rx_bits_per_s").text));
+        put_text(row, "tx", topology_rate(link, "tx_bits_per_s").text);
+        put_text(row, "rx", topology_rate(link, "rx_bits_per_s").text);
         json_object_set(row, "condition", json_object_get(link, "condition"));
         json_object_set(row, "problems", json_object_get(link, "problems"));
         json_array_append_new(rows, row);

@@ -1,13 +1,7 @@
 /* The commands about traffic whose text is not a plain table of their rows. */
+#include "control/common/row.h"
 #include "control/ctl/ctl.h"
 #include "control/ctl/display.h"
-
-#include <string.h>
-
-static json_int_t count_of(const json_t *row)
-{
-    return json_integer_value(json_object_get(row, "count"));
-}
 
 /* In text, a paragraph for each reason that has occurred. */
 int ctl_drops(const struct invocation *invocation)
@@ -19,7 +13,7 @@ int ctl_drops(const struct invocation *invocation)
     if (!rows || invocation->json)
         return ctl_print(invocation, rows);
     json_array_foreach (rows, index, row) {
-        if (!count_of(row) && !all)
+        if (!integer_in(row, "count") && !all)
             continue;
         fputs(shown++ ? "\n" : "", stdout);
         display_record(stdout, row);
@@ -37,17 +31,17 @@ static void print_csv(const json_t *rows)
 
     puts("source,destination,bytes,packets");
     json_array_foreach (rows, index, row) {
-        const char *source = json_string_value(json_object_get(row, "source"));
-        const char *destination = json_string_value(json_object_get(row, "destination"));
-        json_int_t bytes = json_integer_value(json_object_get(row, "bytes"));
+        const char *source = text_in(row, "source");
+        const char *destination = text_in(row, "destination");
+        json_int_t bytes = integer_in(row, "bytes");
 
-        if (!source || !destination)
+        if (!*source || !*destination)
             complain("warning: the switch had no room for the pairs of %s; run `tribctl matrix clear` before "
                      "the job",
                      text_size((uint64_t)bytes).text);
-        else if (!json_is_true(json_object_get(row, "with_switch")))
+        else if (!flag_in(row, "with_switch"))
             printf("%s,%s,%" JSON_INTEGER_FORMAT ",%" JSON_INTEGER_FORMAT "\n", source, destination, bytes,
-                   json_integer_value(json_object_get(row, "packets")));
+                   integer_in(row, "packets"));
     }
 }
 

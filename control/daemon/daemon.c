@@ -227,7 +227,7 @@ struct phrase daemon_summary(const struct daemon *daemon)
     struct phrase url = http_url(daemon->http);
 
     return phrase_of("%s at %s:%u, %u port%s, %u worker%s in %s mode, pool %s%s%s%s", conf->name,
-                     conf_ip_text(conf->ip).text, dataplane_udp_port(daemon->dataplane), conf->port_count,
+                     text_ip(conf->ip).text, dataplane_udp_port(daemon->dataplane), conf->port_count,
                      conf->port_count == 1 ? "" : "s", workers, workers == 1 ? "" : "s",
                      mode_names[conf->mode], text_size(conf->pool_bytes).text, *url.text ? ", serving " : "",
                      url.text, conf->tenant_count ? "" : "; " DAEMON_IS_OPEN);

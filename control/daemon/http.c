@@ -238,7 +238,7 @@ static bool cannot_listen(struct conf *conf, int cause)
                                                  : "choose another port for --http";
 
     return conf_fail(conf, conf_setting(conf, "http_port"), "cannot listen for HTTP on %s:%u: %s; %s",
-                     conf_ip_text(conf->http.ip).text, conf->http.port, strerror(cause), way_out);
+                     text_ip(conf->http.ip).text, conf->http.port, strerror(cause), way_out);
 }
 
 bool http_listen(struct http *http, struct conf *conf)
@@ -277,7 +277,7 @@ bool http_listen(struct http *http, struct conf *conf)
 
 struct phrase http_url(const struct http *http)
 {
-    return http->bound ? phrase_of("http://%s:%u/", conf_ip_text(http->asked.ip).text, http->port)
+    return http->bound ? phrase_of("http://%s:%u/", text_ip(http->asked.ip).text, http->port)
                        : (struct phrase){""};
 }
 

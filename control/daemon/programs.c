@@ -2,10 +2,10 @@
 
 #include "control/daemon/answers.h"
 #include "dataplane/admin/programs.h"
+#include "dataplane/clocks.h"
 
 #include <libgen.h>
 #include <stdlib.h>
-#include <time.h>
 
 _Static_assert((int)CONF_PROGRAMS <= (int)PROGRAMS_MAX && (int)CONF_PAIRS <= (int)TRIB_PROGRAM_SETTINGS_MAX &&
                    sizeof((struct conf_pairs *)0)->all[0] == sizeof(struct program_setting),
@@ -23,11 +23,8 @@ static void detach(void *context, struct program *program)
 
 void daemon_programs_configure(struct daemon *daemon, struct manager_env *env)
 {
-    struct timespec wall;
-
-    clock_gettime(CLOCK_REALTIME, &wall);
     env->programs = dataplane_programs(daemon->dataplane);
-    env->programs->epoch = (uint64_t)wall.tv_sec * SECOND + (uint64_t)wall.tv_nsec - dataplane_now();
+    env->programs->epoch = clock_wall_offset();
     env->attach = attach;
     env->detach = detach;
 }

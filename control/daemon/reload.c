@@ -1,4 +1,5 @@
 /* Applies a changed configuration file to a running switch, wholly or not at all. */
+#include "control/common/row.h"
 #include "control/config/describe.h"
 #include "control/daemon/answers.h"
 #include "control/daemon/eal.h"
@@ -105,7 +106,7 @@ static void adopt(struct daemon *daemon, struct conf *fresh, const json_t *chang
     daemon->reload_error[0] = 0;
     eal_set_verbose(daemon_is_verbose(daemon));
     for (size_t i = 0; i < json_array_size(changes); i++)
-        phrase_list(&names, json_string_value(json_object_get(json_array_get(changes, i), "setting")));
+        phrase_list(&names, text_in(json_array_get(changes, i), "setting"));
     complain("reloaded %s: %s", fresh->path, *names.text ? names.text : "nothing has changed");
     numa_inspect(&numa, fresh);
     struct phrase crossing = numa_crossing(&numa, fresh, daemon->placement.workers);

@@ -108,7 +108,7 @@ static void send_datagram(struct sflow *agent)
         return;
     if (error && error != agent->last_error)
         complain("warning: cannot send sFlow to %s: %s; check this machine's route to sflow_collector",
-                 conf_ip_text(agent->settings.collector).text, strerror(error));
+                 text_ip(agent->settings.collector).text, strerror(error));
     agent->last_error = error;
 }
 

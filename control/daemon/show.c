@@ -1,11 +1,11 @@
 /* The state of a running switch as JSON, one function for each of tribctl's nouns. */
+#include "control/common/row.h"
 #include "control/config/describe.h"
 #include "control/config/settings.h"
 #include "control/daemon/answers.h"
 #include "control/daemon/eal.h"
 #include "control/daemon/http.h"
 #include "control/daemon/loop.h"
-#include "control/daemon/row.h"
 #include "control/store/store.h"
 #include "proto/reduce.h"
 
@@ -30,7 +30,7 @@ json_t *show_switch(const struct request *request)
     put_text(row, "version", TRIB_BUILD_VERSION);
     put_text(row, "dpdk", eal_version());
     put_number(row, "pid", (uint64_t)getpid());
-    put_text(row, "address", conf_ip_text(conf->ip).text);
+    put_text(row, "address", text_ip(conf->ip).text);
     put_number(row, "udp_port", dataplane_udp_port(daemon->dataplane));
     put_text(row, "mode", mode_names[conf->mode]);
     put_number(row, "workers", daemon->placement.worker_count);

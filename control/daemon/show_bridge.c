@@ -1,8 +1,9 @@
 /* The nouns of tribctl that describe the ports and the bridge. */
+#include "control/common/row.h"
 #include "control/config/describe.h"
 #include "control/daemon/answers.h"
-#include "control/daemon/row.h"
 #include "control/daemon/show_peers.h"
+#include "dataplane/port/headers.h"
 
 json_t *show_port(const struct request *request)
 {
@@ -53,7 +54,7 @@ json_t *show_link(const struct request *request)
         put_text(row, "port", port.name);
         put_text(row, "state", port.state);
         put_flag(row, "engines", port.engines);
-        json_object_set_new(row, "node", port.node == NODE_ANY ? json_null() : json_integer(port.node));
+        put_number_if(row, "node", port.node != NODE_ANY, (uint64_t)port.node);
         json_object_set_new(row, "workers", worker_numbers(port.workers));
         put_number(row, "link_changes", port.link_changes);
         put_number(row, "loops", port.loops);
@@ -74,7 +75,7 @@ json_t *show_vlan(const struct request *request)
         json_t *row = add_row(rows);
 
         put_text(row, "port", port.name);
-        json_object_set_new(row, "untagged", port.vlan ? json_integer(port.vlan) : json_null());
+        put_number_if(row, "untagged", port.vlan, port.vlan);
         json_object_set_new(row, "tagged", port.tagged ? describe_vlans(port.tagged) : json_array());
     }
     return rows;
@@ -87,11 +88,8 @@ json_t *show_fdb(const struct request *request)
 
     for (uint32_t cursor = 0; dataplane_fdb_status(request->daemon->dataplane, &cursor, &entry);) {
         json_t *row = add_row(rows);
-        const uint8_t *mac = entry.mac;
 
-        json_object_set_new(
-            row, "mac",
-            json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2], mac[3], mac[4], mac[5]));
+        put_text(row, "mac", text_mac(load_mac(entry.mac)).text);
         put_number(row, "vlan", entry.vlan);
         put_text(row, "port", entry.port);
         put_flag(row, "static", entry.is_static);

@@ -1,7 +1,7 @@
 #include "control/daemon/show_peers.h"
 
+#include "control/common/row.h"
 #include "control/daemon/answers.h"
-#include "control/daemon/row.h"
 #include "control/manager/show/figures.h"
 
 #include <sys/param.h>
@@ -21,14 +21,11 @@ static void add_peer(void *context, const struct peer_figures *peer)
     put_text(row, "port", peer->port < DATAPLANE_PORTS ? listing->port_names[peer->port] : NULL);
     put_text(row, "kind", peer->kind);
     put_text(row, "name", peer->name);
-    json_object_set_new(row, "address", figures_address(peer->ip));
+    put_text(row, "address", text_ip(peer->ip).text);
     put_number(row, "connections", peer->connections);
     put_number(row, "idle_s", peer->idle_ns / SECOND);
     figures_put_link(row, peer);
-    json_object_set_new(row, "others_rtt_us",
-                        peer->usual_round_trip_ns
-                            ? json_integer((json_int_t)(peer->usual_round_trip_ns / MICROSECOND))
-                            : json_null());
+    put_number_if(row, "others_rtt_us", peer->usual_round_trip_ns, peer->usual_round_trip_ns / MICROSECOND);
     put_text(row, "condition", peer->condition_name);
 }
 

@@ -1,6 +1,7 @@
 /* The nouns of tribctl that say where packets went: drops, the workers' load and the traffic matrix. */
+#include "control/common/row.h"
 #include "control/daemon/answers.h"
-#include "control/daemon/row.h"
+#include "dataplane/clocks.h"
 #include "dataplane/telemetry/telemetry.h"
 
 #include <stdlib.h>
@@ -10,12 +11,10 @@
 /* A moment of dataplane_now(), in RFC 3339 and UTC. */
 static struct phrase time_text(uint64_t moment)
 {
-    struct timespec wall;
+    uint64_t ns = clock_wall_offset() + moment;
     struct phrase text = {""};
     struct tm parts;
 
-    clock_gettime(CLOCK_REALTIME, &wall);
-    uint64_t ns = (uint64_t)wall.tv_sec * SECOND + (uint64_t)wall.tv_nsec - (dataplane_now() - moment);
     strftime(text.text, sizeof text.text, "%FT%T", gmtime_r(&(time_t){(time_t)(ns / SECOND)}, &parts));
     phrase_add(&text, ".%03uZ", (unsigned)(ns % SECOND / MILLISECOND));
     return text;
@@ -90,8 +89,8 @@ static void add_pair(json_t *rows, const struct matrix_pair *pair, bool known)
 {
     json_t *row = add_row(rows);
 
-    put_text(row, "source", known ? conf_ip_text(pair->source).text : NULL);
-    put_text(row, "destination", known ? conf_ip_text(pair->destination).text : NULL);
+    put_text(row, "source", known ? text_ip(pair->source).text : NULL);
+    put_text(row, "destination", known ? text_ip(pair->destination).text : NULL);
     put_number(row, "bytes", pair->bytes);
     put_number(row, "packets", pair->packets);
     put_text(row, "port", pair->port);

@@ -1,4 +1,4 @@
-manager_needs = [dependency('jansson'), dependency('libsodium'), dependency('libxxhash')]
+manager_needs = [common_dep, dependency('libsodium'), dependency('libxxhash')]
 manager_sources = files(
     'manager.c', 'tenants.c', 'usage.c',
     'connection/accept.c', 'connection/access.c', 'connection/connection.c', 'connection/fabric.c',

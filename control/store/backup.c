@@ -1,6 +1,7 @@
 #include "control/store/backup.h"
 
 #include "control/store/directory.h"
+#include "dataplane/clocks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,7 +56,7 @@ static int mark_as_backup(const char *file, uint64_t time)
 static bool copy(const char *directory, int fd, const char *draft, struct store_summary *summary,
                  struct phrase *why)
 {
-    uint64_t time = store_wall_time();
+    uint64_t time = clock_wall();
     struct phrase cause;
     MDB_env *env;
     int error = format_open(&env, directory, MDB_RDONLY, 0);
@@ -112,7 +113,7 @@ static int restore_record(void *context, const struct store_record *record)
 static int restore_from(MDB_txn *source, const struct store_summary *summary, MDB_env *target, uint64_t skip)
 {
     struct restoration restoration = {
-        .summary = {.floor = add_saturating(summary->floor, skip), .restored_at = store_wall_time()},
+        .summary = {.floor = add_saturating(summary->floor, skip), .restored_at = clock_wall()},
         .skip = skip};
     int error = format_begin(target, 0, &restoration.txn);
 
@@ -155,7 +156,7 @@ bool backup_restore(const char *file, const char *path, uint64_t *skip, struct s
         return store_fail(why, "%s %s", file, cause.text);
     if (!summary->backed_up_at)
         return store_fail(why, "%s was not made by `tribctl state backup`, so its age is not known", file);
-    uint64_t now = store_wall_time();
+    uint64_t now = clock_wall();
     if (now < summary->backed_up_at)
         return store_fail(why, "%s was made later than this machine's clock says it is; set the clock", file);
     uint64_t age = min_u64(now - summary->backed_up_at, FLOOR_MAX / SKIP_RATE);

@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
-#include <time.h>
 
 #define MAGIC "tributary state "
 
@@ -26,14 +25,6 @@ bool store_fail(struct phrase *why, const char *format, ...)
     vsnprintf(why->text, sizeof why->text, format, arguments);
     va_end(arguments);
     return false;
-}
-
-uint64_t store_wall_time(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
 }
 
 static uint64_t load_word(const void *bytes, size_t offset)

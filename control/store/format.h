@@ -31,8 +31,6 @@ struct store_record {
 /* Sets `why` and returns false. */
 bool store_fail(struct phrase *why, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-uint64_t store_wall_time(void);
-
 /* These return 0 or an error of LMDB's. `flags` are mdb_env_open()'s. A `map_bytes` of 0 keeps the file's. */
 int format_open(MDB_env **env, const char *path, unsigned flags, size_t map_bytes);
 int format_begin(MDB_env *env, unsigned flags, MDB_txn **txn);

@@ -1,6 +1,7 @@
 #include "control/store/store.h"
 
 #include "control/store/directory.h"
+#include "dataplane/clocks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,14 +38,6 @@ struct store {
     bool stopping;
     struct store_status status; /* only the thread changes it, so that may read it unlocked */
 };
-
-static uint64_t monotonic_time(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
-}
 
 static int create(const struct directory *directory)
 {
@@ -120,9 +113,8 @@ struct store *store_open(const char *path, uint64_t limit_bytes, struct phrase *
     pthread_mutex_init(&store->lock, NULL);
     pthread_cond_init(&store->changed, NULL);
     store->bell = -1;
-    store->status = (struct store_status){.directory = store->directory.path,
-                                          .limit_bytes = limit_bytes,
-                                          .wall_offset = store_wall_time() - monotonic_time()};
+    store->status = (struct store_status){
+        .directory = store->directory.path, .limit_bytes = limit_bytes, .wall_offset = clock_wall_offset()};
     if (open_database(store, why))
         return store;
     store_close(store);
@@ -193,7 +185,7 @@ static int check_room(const struct store *store, uint64_t used_bytes, unsigned m
 static int write_batch(const struct store *store, MDB_txn *txn, struct store_summary *summary,
                        const struct batch *batch)
 {
-    uint64_t drift = store_wall_time() - monotonic_time() - store->status.wall_offset;
+    uint64_t drift = clock_wall_offset() - store->status.wall_offset;
     int error = 0;
 
     for (const struct change *change = batch->first; change && !error; change = change->next) {
@@ -233,7 +225,7 @@ static int transact(struct store *store, const struct batch *first, const struct
         grows |= batch->grows;
         error = write_batch(store, txn, &summary, batch);
     }
-    if (monotonic_time() > store->restore_ends_at)
+    if (clock_monotonic() > store->restore_ends_at)
         summary.restored_at = 0;
     if (!error)
         error = format_write_summary(txn, &summary);
@@ -328,7 +320,7 @@ static void *run(void *argument)
 
 bool store_start(struct store *store, unsigned max_lease_ms)
 {
-    store->restore_ends_at = monotonic_time() + max_lease_ms * MILLISECOND;
+    store->restore_ends_at = clock_monotonic() + max_lease_ms * MILLISECOND;
     errno = pthread_create(&store->thread, NULL, run, store);
     store->started = errno == 0;
     if (store->started)

@@ -89,17 +89,12 @@ struct far_end atlas_far_end(const struct atlas *atlas, const struct report *rep
 
 struct phrase atlas_ip_text(uint32_t ip)
 {
-    return ip ? phrase_of("%u.%u.%u.%u", ip >> 24, ip >> 16 & 0xFF, ip >> 8 & 0xFF, ip & 0xFF)
-              : (struct phrase){""};
+    return ip ? text_ip(ip) : (struct phrase){""};
 }
 
 struct phrase atlas_mac_text(uint64_t mac)
 {
-    struct phrase text = {""};
-
-    for (int shift = 40; mac && shift >= 0; shift -= 8)
-        phrase_add(&text, "%02x%s", (unsigned)(mac >> shift & 0xFF), shift ? ":" : "");
-    return text;
+    return mac ? text_mac(mac) : (struct phrase){""};
 }
 
 struct phrase atlas_name(const struct atlas *atlas, const struct report *report,

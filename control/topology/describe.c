@@ -1,4 +1,5 @@
 /* Joins the reports into lists of switches, hosts and links. */
+#include "control/common/row.h"
 #include "control/topology/atlas.h"
 
 #include <string.h>
@@ -32,7 +33,7 @@ static json_t *find_switch(struct picture *picture, const char *name, uint32_t i
 
 static void set_health(json_t *link, const struct report_port *port)
 {
-    json_object_set_new(link, "condition", text_json(port->condition));
+    put_text(link, "condition", port->condition);
     json_object_set_new(link, "loss_percent",
                         port->condition[0] ? json_real(port->loss / 100.0) : json_null());
 }
@@ -53,9 +54,9 @@ static json_t *add_link(struct picture *picture, const struct report *report, un
 
 static void set_peer(json_t *link, const char *kind, const char *name, const char *port)
 {
-    json_object_set_new(link, "peer_kind", text_json(kind));
-    json_object_set_new(link, "peer", text_json(name));
-    json_object_set_new(link, "peer_port", text_json(port));
+    put_text(link, "peer_kind", kind);
+    put_text(link, "peer", name);
+    put_text(link, "peer_port", port);
 }
 
 static struct phrase end_key(const char *name, const char *port, const char *peer)
@@ -84,7 +85,7 @@ static void add_switch_link(struct picture *picture, const struct report *report
 
     json_t *link = add_link(picture, report, neighbour->port);
     set_peer(link, "switch", name.text, far.port ? far.port->name : neighbour->far_port);
-    json_object_set_new(link, "connected", json_boolean(connected));
+    put_flag(link, "connected", connected);
     if (!far.port)
         return;
     json_object_set_new(picture->far_ends, end_key(name.text, far.port->name, report->name).text,
@@ -97,7 +98,7 @@ static void add_switch_link(struct picture *picture, const struct report *report
         set_health(link, &worse);
     }
     if (strcmp(port->state, "forwarding") == 0)
-        json_object_set_new(link, "state", json_string(far.port->state));
+        put_text(link, "state", far.port->state);
 }
 
 /* A link is listed from the end that comes first: an uplink, if it has one. */
@@ -186,7 +187,7 @@ static void count_tiers(const struct picture *picture)
 
         raised = false;
         json_array_foreach (picture->kin, index, pair) {
-            json_int_t least = json_integer_value(json_object_get(json_array_get(pair, 0), "tier")) + 1;
+            json_int_t least = integer_in(json_array_get(pair, 0), "tier") + 1;
             json_t *tier = json_object_get(json_array_get(pair, 1), "tier");
 
             if (json_integer_value(tier) < least && least < TIERS_MAX)

@@ -1,4 +1,5 @@
 /* Builds, starts, stops and takes down the dataplane. */
+#include "dataplane/clocks.h"
 #include "dataplane/error.h"
 #include "dataplane/state.h"
 
@@ -10,10 +11,7 @@
 
 uint64_t dataplane_now(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+    return clock_monotonic();
 }
 
 static bool open_ports(struct dataplane *dataplane, struct dataplane_error *error)

@@ -1,5 +1,6 @@
 #include "dataplane/mirror/copy.h"
 
+#include "dataplane/clocks.h"
 #include "dataplane/port/ecn.h"
 #include "dataplane/port/envelope.h"
 #include "dataplane/port/offload.h"
@@ -7,7 +8,6 @@
 
 #include <pcap/bpf.h>
 #include <rte_random.h>
-#include <time.h>
 
 /* One mirror's work on one burst. */
 struct job {
@@ -34,18 +34,16 @@ static inline bool begin(struct job *job, const struct queue *queue, unsigned in
     struct mirror *mirror = queue->set->mirrors[index];
     struct mirror_writer *writer = &mirror->writers[queue->set->worker];
     unsigned port = queue->port->index;
-    struct timespec now;
 
     counter_add(&writer->ring->seen[port], packets);
     if (writer->skip[port] >= packets) {
         writer->skip[port] -= packets;
         return false;
     }
-    clock_gettime(CLOCK_REALTIME, &now);
     job->mirror = mirror;
     job->writer = writer;
     job->port = queue->port;
-    job->time = (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+    job->time = clock_wall();
     return true;
 }
 

@@ -15,7 +15,7 @@ fuzz_programs = {
                      '../../dataplane/port/offload.c'),
                [manager_dep, store_needs, dpdk_dep, dependency('libconfig'), dependency('libevent_core')], []],
     'ctl': [files('ctl.c'), [display_dep, plan_dep], []],
-    'topology': [files('topology.c', '../../control/common/text.c') + atlas_sources, [manager_dep], []],
+    'topology': [files('topology.c') + atlas_sources, [manager_dep], []],
     'dataplane': [files('dataplane.c'), [dataplane_dep], []],
     'client': [files('client.c', 'listing.c', '../../client/lib/space/listing.c',
                      '../../client/cli/combine/format.c', '../../client/cli/combine/lines.c',

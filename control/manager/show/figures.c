@@ -1,5 +1,6 @@
 #include "control/manager/show/figures.h"
 
+#include "control/common/row.h"
 #include "control/manager/state.h"
 
 static struct group_figures figures_of(const struct summary *summary)
@@ -77,18 +78,11 @@ static json_t *rounded(double value, double steps)
 void figures_put_link(json_t *row, const struct peer_figures *link)
 {
     const double megabits = 8 / 1e6;
+    uint64_t round_trip_ns = link ? link->round_trip_ns : 0;
 
     json_object_set_new(row, "rx_loss_percent", link ? rounded(100 * link->rx_loss, 100) : json_null());
     json_object_set_new(row, "tx_loss_percent", link ? rounded(100 * link->tx_loss, 100) : json_null());
-    json_object_set_new(row, "rtt_us",
-                        link && link->round_trip_ns
-                            ? json_integer((json_int_t)(link->round_trip_ns / MICROSECOND))
-                            : json_null());
+    put_number_if(row, "rtt_us", round_trip_ns, round_trip_ns / MICROSECOND);
     json_object_set_new(row, "rx_mbps", link ? rounded(link->rx_rate * megabits, 10) : json_null());
     json_object_set_new(row, "tx_mbps", link ? rounded(link->tx_rate * megabits, 10) : json_null());
-}
-
-json_t *figures_address(uint32_t ip)
-{
-    return json_sprintf("%u.%u.%u.%u", ip >> 24, ip >> 16 & 0xFF, ip >> 8 & 0xFF, ip & 0xFF);
 }

@@ -49,6 +49,4 @@ void manager_each_peer(const struct manager *manager,
 /* Adds loss, round trip and rates to a row of tribctl's, or nulls if `link` is NULL. */
 void figures_put_link(json_t *row, const struct peer_figures *link);
 
-json_t *figures_address(uint32_t ip);
-
 #endif

@@ -1,20 +1,6 @@
 /* Groups as tribctl shows them. */
+#include "control/common/row.h"
 #include "control/manager/state.h"
-
-static const char *or_null(const char *text)
-{
-    return *text ? text : NULL;
-}
-
-static void put_if(json_t *row, const char *key, bool known, uint64_t number)
-{
-    json_object_set_new(row, key, known ? json_integer((json_int_t)number) : json_null());
-}
-
-static void put_text(json_t *row, const char *key, const char *text)
-{
-    json_object_set_new(row, key, text ? json_string(text) : json_null());
-}
 
 static void put_figures(json_t *row, const struct summary *summary)
 {
@@ -23,18 +9,18 @@ static void put_figures(json_t *row, const struct summary *summary)
     uint64_t timed = durations_count(latency);
     bool combine = summary->recipe.receivers > 0;
 
-    put_if(row, "operations", true, status->operations);
-    put_if(row, "in_bytes", true, status->bytes_in);
-    put_if(row, "out_bytes", true, status->bytes_out);
-    put_if(row, "up_bytes", true, status->bytes_up);
-    put_if(row, "saved_bytes", true, status->bytes_saved);
-    put_if(row, "records_in", combine, status->records_in);
-    put_if(row, "records_out", combine, status->records_out);
-    put_if(row, "records_merged", combine, status->records_merged);
-    put_if(row, "rx_resent", true, status->repaired);
-    put_if(row, "tx_resent", true, status->resent);
-    put_if(row, "mean_us", timed, latency->sum_ns / max_u64(timed, 1) / MICROSECOND);
-    put_if(row, "p99_us", timed > 1, durations_quantile(latency, 0.99) / MICROSECOND);
+    put_number(row, "operations", status->operations);
+    put_number(row, "in_bytes", status->bytes_in);
+    put_number(row, "out_bytes", status->bytes_out);
+    put_number(row, "up_bytes", status->bytes_up);
+    put_number(row, "saved_bytes", status->bytes_saved);
+    put_number_if(row, "records_in", combine, status->records_in);
+    put_number_if(row, "records_out", combine, status->records_out);
+    put_number_if(row, "records_merged", combine, status->records_merged);
+    put_number(row, "rx_resent", status->repaired);
+    put_number(row, "tx_resent", status->resent);
+    put_number_if(row, "mean_us", timed, latency->sum_ns / max_u64(timed, 1) / MICROSECOND);
+    put_number_if(row, "p99_us", timed > 1, durations_quantile(latency, 0.99) / MICROSECOND);
 }
 
 static void put_lag(json_t *row, const struct lag *lag)
@@ -45,19 +31,20 @@ static void put_lag(json_t *row, const struct lag *lag)
         who = lag->rank_count == 1 ? json_sprintf("rank %u", lag->rank)
                                    : json_sprintf("switch %s", lag->switch_name);
     json_object_set_new(row, "last", who);
-    put_if(row, "last_by_us", lag->late_us, lag->late_us);
-    put_if(row, "last_percent", lag->late_us, lag->percent);
-    json_object_set_new(row, "last_host", lag->ip ? figures_address(lag->ip) : json_null());
-    put_text(row, "last_switch", or_null(lag->switch_name));
+    put_number_if(row, "last_by_us", lag->late_us, lag->late_us);
+    put_number_if(row, "last_percent", lag->late_us, lag->percent);
+    put_text(row, "last_host", lag->ip ? text_ip(lag->ip).text : NULL);
+    put_text(row, "last_switch", lag->switch_name);
     put_text(row, "last_link", lag->late_us ? link_condition_name(lag->link) : NULL);
 }
 
 static json_t *add_group(json_t *rows, const struct summary *summary, const char *state)
 {
-    json_t *row = json_pack("{ss ss ss ss si si ss? si si}", "tenant", summary->key.tenant, "job",
-                            summary->key.job, "name", summary->key.name, "state", state, "size",
-                            summary->size, "epoch", (int)summary->epoch, "root", or_null(summary->root),
-                            "lanes", summary->layout.lanes, "chunk", summary->layout.chunk_size);
+    json_t *row =
+        json_pack("{ss ss ss ss si si ss? si si}", "tenant", summary->key.tenant, "job", summary->key.job,
+                  "name", summary->key.name, "state", state, "size", summary->size, "epoch",
+                  (int)summary->epoch, "root", *summary->root ? summary->root : NULL, "lanes",
+                  summary->layout.lanes, "chunk", summary->layout.chunk_size);
 
     put_figures(row, summary);
     put_lag(row, &summary->lag);
@@ -121,7 +108,7 @@ json_t *manager_show_groups(const struct manager *manager)
         const struct summary *summary = &entry->summary;
 
         put_ending(add_ended(rows, summary), json_array(),
-                   summary_ended_well(summary) ? NULL : or_null(summary->failure.text));
+                   summary_ended_well(summary) ? NULL : summary->failure.text);
     }
     list_each (struct group, group, &manager->groups, node)
         add_active(rows, manager, group);
@@ -138,8 +125,9 @@ json_t *manager_show_ended_groups(const struct manager *manager)
         const struct summary *summary = &entry->summary;
         json_t *row = add_ended(rows, summary);
 
-        put_if(row, "lasted_ms", summary->sealed_at, (summary->ended_at - summary->sealed_at) / MILLISECOND);
-        put_if(row, "age_s", true, (manager->clock.real - summary->ended_at) / SECOND);
+        put_number_if(row, "lasted_ms", summary->sealed_at,
+                      (summary->ended_at - summary->sealed_at) / MILLISECOND);
+        put_number(row, "age_s", (manager->clock.real - summary->ended_at) / SECOND);
         put_text(row, "reason", summary->failure.text);
     }
     return rows;

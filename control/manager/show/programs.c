@@ -1,4 +1,5 @@
 /* The rows of `tribctl program show` and `tribctl program counters`. */
+#include "control/common/row.h"
 #include "control/manager/program/loaded.h"
 #include "control/manager/state.h"
 #include "proto/text.h"
@@ -59,9 +60,8 @@ static json_t *counters_of(const struct program *program)
 
     add_counters(rows, program);
     json_array_foreach (rows, i, row)
-        json_array_append_new(texts, shown("%s=%" JSON_INTEGER_FORMAT,
-                                           json_string_value(json_object_get(row, "counter")),
-                                           json_integer_value(json_object_get(row, "value"))));
+        json_array_append_new(
+            texts, shown("%s=%" JSON_INTEGER_FORMAT, text_in(row, "counter"), integer_in(row, "value")));
     json_decref(rows);
     return texts;
 }
