@@ -6,7 +6,7 @@ manager_sources = files(
     'group/archive.c', 'group/claim.c', 'group/formation.c', 'group/group.c', 'group/kind_collective.c',
     'group/kind_combine.c', 'group/lag.c', 'group/operators.c', 'group/plan.c', 'group/root.c', 'group/seal.c',
     'pool/pool.c', 'pool/share.c',
-    'program/programs.c', 'program/settings.c', 'program/start.c',
+    'program/change.c', 'program/holds.c', 'program/programs.c', 'program/settings.c', 'program/start.c',
     'show/figures.c', 'show/groups.c', 'show/programs.c', 'show/show.c', 'show/spaces.c', 'show/totals.c',
     'space/hosting.c', 'space/visit.c',
 )

@@ -1,5 +1,6 @@
-/* What the registry's files share: settings.c reads a program's settings, start.c brings it
- * to life, and programs.c publishes it. Control thread only. */
+/* What the registry's files share. change.c prepares a change, for which settings.c reads a program's
+ * settings and start.c brings it to life. programs.c publishes it, and holds.c lends its operators to groups.
+ * Control thread only. */
 #ifndef CONTROL_MANAGER_PROGRAM_LOADED_H
 #define CONTROL_MANAGER_PROGRAM_LOADED_H
 
@@ -28,6 +29,23 @@ static inline struct loaded *loaded_at(const struct program_table *table, unsign
 
     return program ? container_of(program, struct loaded, program) : NULL;
 }
+
+/* PROGRAMS_MAX if there is none. */
+static inline unsigned loaded_slot(const struct program_table *table, const char *name)
+{
+    unsigned slot = 0;
+
+    while (slot < PROGRAMS_MAX && !(loaded_at(table, slot) && strcmp(table->slots[slot]->name, name) == 0))
+        slot++;
+    return slot;
+}
+
+/* change.c. A refusal is left in `change`, and names the program. A prepared change is either concluded or
+ * forgotten. */
+bool change_prepare_load(struct manager *manager, const struct program_config *config, bool replace,
+                         struct program_change *change);
+bool change_may_unload(const struct loaded *loaded, struct program_change *change);
+void change_forget(struct program_change *change);
 
 /* The refusals of these do not name the program. */
 bool loaded_read_settings(struct loaded *loaded, struct failure *why);
