@@ -18,6 +18,11 @@ void manager_log(struct manager *manager, const char *format, ...)
     manager->env.log(manager->env.context, line);
 }
 
+struct failure manager_refusal(const struct manager *manager, const struct failure *reason)
+{
+    return failure_of(reason->fault, "switch %s %s", manager->config.name, reason->text);
+}
+
 void manager_drop(struct manager *manager, enum wire_drop reason)
 {
     counter_add(&manager->drops[reason], 1);
@@ -128,6 +133,48 @@ static struct connection *connection_reset(const struct list *peers, uint32_t ta
     return NULL;
 }
 
+static void dispatch(struct manager *manager, struct connection *connection, const struct message *message)
+{
+    bool from_above = connection->kind == CONNECTION_PARENT;
+
+    if (message->kind == MESSAGE_END)
+        group_message(manager, connection, &message->end);
+    else if (message->kind == MESSAGE_OFFER && !from_above)
+        claim_offer(manager, connection, &message->offer);
+    else if (message->kind == MESSAGE_WITHDRAW && !from_above)
+        claim_withdraw(manager, connection, &message->verdict);
+    else if (message->kind == MESSAGE_REJECT && from_above)
+        claim_rejected(manager, &message->verdict);
+    else if (message->kind == MESSAGE_SEAL && from_above)
+        seal_group(manager, connection, &message->seal);
+    else if ((message->kind == MESSAGE_ROUTES && from_above) ||
+             (message->kind == MESSAGE_BELOW && connection->kind == CONNECTION_CHILD))
+        fabric_message(manager, connection, message);
+    else if (message->kind == MESSAGE_LAG && connection->kind != CONNECTION_HOST)
+        lag_message(manager, connection, &message->lag);
+    else if ((message->kind == MESSAGE_OPEN || message->kind == MESSAGE_CLOSE) &&
+             connection->kind == CONNECTION_HOST)
+        visit_message(manager, connection, message);
+    else if ((message->kind == MESSAGE_ROLLCALL || message->kind == MESSAGE_REPORT) &&
+             connection->kind != CONNECTION_HOST)
+        rollcall_message(manager, connection, message);
+    else
+        manager_drop(manager, WIRE_DROP_PAYLOAD);
+}
+
+static void receive_on(struct manager *manager, struct connection *connection,
+                       const struct incoming *datagram)
+{
+    struct message message;
+
+    channel_receive(&connection->channel, datagram, manager->now);
+    if (!connection->confirmed && counter_get(&connection->channel.path.received))
+        accept_confirm(manager, connection);
+    while (channel_next(&connection->channel, &message))
+        dispatch(manager, connection, &message);
+    connection_close_if_ended(manager, connection);
+}
+
 static void receive_tagged(struct manager *manager, const struct peer *from, const struct incoming *datagram)
 {
     struct wire_header header = wire_decode(datagram->data);
@@ -140,7 +187,7 @@ static void receive_tagged(struct manager *manager, const struct peer *from, con
     }
     if (connection && connection->channel.path.config.peer.ip == from->ip &&
         connection->channel.path.config.peer.udp_port == from->udp_port) {
-        connection_receive(manager, connection, datagram);
+        receive_on(manager, connection, datagram);
         return;
     }
     manager_drop(manager, WIRE_DROP_CONNECTION);

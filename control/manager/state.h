@@ -1,6 +1,7 @@
-/* The manager's state, and what its files ask of each other. A join goes through them in this order:
- * accept.c admits the connection, claim.c files the offer, formation.c passes it up or plans a tree,
- * seal.c opens the lanes, and group.c ends them. Control thread only. */
+/* The manager's state, and what its files ask of each other. manager.c hands each message to the folder that
+ * it concerns. In group/ a join goes one way: claim.c files the offer, formation.c sums it with the others
+ * and passes it up, root.c plans the tree, seal.c opens the lanes, and group.c ends them. Control thread
+ * only. */
 #ifndef CONTROL_MANAGER_STATE_H
 #define CONTROL_MANAGER_STATE_H
 
@@ -169,15 +170,17 @@ static inline unsigned connection_bucket(const struct connection *connection, ui
 
 /* manager.c */
 void manager_log(struct manager *manager, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Puts the switch's name before a reason that was worded to follow it. */
+struct failure manager_refusal(const struct manager *manager, const struct failure *reason);
 void manager_drop(struct manager *manager, enum wire_drop reason);
 uint64_t manager_random(struct manager *manager);
 
-/* accept.c */
+/* connection/accept.c */
 void accept_handshake(struct manager *manager, const struct peer *from, const struct handshake *request,
                       size_t length);
 void accept_confirm(struct manager *manager, struct connection *connection);
 
-/* access.c. Refusals are worded to follow the switch's name. */
+/* connection/access.c. Refusals are worded to follow the switch's name. */
 struct access_terms access_for_tenant(const struct manager *manager, const char *name);
 struct access_terms access_for_switches(const struct manager *manager);
 bool access_admits(const struct manager *manager, const struct handshake *request, struct access_terms *terms,
@@ -188,13 +191,12 @@ bool access_agrees(const struct manager *manager, const struct seal *seal, struc
 /* After a reload: ends the connections whose terms no longer hold. */
 void access_review(struct manager *manager);
 
-/* connection.c */
+/* connection/connection.c */
 struct connection *connection_open(struct manager *manager, enum connection_kind kind, uint16_t slot,
                                    const struct path_config *config, const char *name);
 /* `why` follows the peer's name: "restarted". */
 void connection_close(struct manager *manager, struct connection *connection, const char *why);
-void connection_receive(struct manager *manager, struct connection *connection,
-                        const struct incoming *datagram);
+bool connection_close_if_ended(struct manager *manager, struct connection *connection);
 /* Feeds its gauge, and its link's, with what has happened since the last tick. */
 void connection_measure(struct manager *manager, struct connection *connection);
 const char *connection_kind_name(enum connection_kind kind);
@@ -204,7 +206,7 @@ struct path *connection_path(struct manager *manager, struct connection *connect
 unsigned connection_chunk_size(const struct connection *connection);
 struct connection *connection_to_child(const struct manager *manager, uint32_t switch_id);
 
-/* fabric.c */
+/* connection/fabric.c */
 void fabric_init(struct manager *manager);
 void fabric_handshake(struct manager *manager, const struct peer *from, const struct handshake *answer,
                       size_t length);
@@ -213,7 +215,7 @@ void fabric_lost(struct manager *manager, const struct connection *connection);
 void fabric_send_up(struct manager *manager, struct message *message);
 uint64_t fabric_flush(struct manager *manager);
 
-/* claim.c */
+/* group/claim.c */
 void claim_offer(struct manager *manager, struct connection *connection, const struct offer *received);
 void claim_withdraw(struct manager *manager, struct connection *connection, const struct verdict *verdict);
 void claim_rejected(struct manager *manager, const struct verdict *verdict);
@@ -225,7 +227,7 @@ void claim_fail_all(struct manager *manager, struct formation *formation, const 
 /* Asks all its ranks to offer again under `roster`. */
 void claim_adopt_all(struct manager *manager, struct formation *formation, uint64_t roster);
 
-/* formation.c */
+/* group/formation.c */
 struct formation *formation_find(const struct manager *manager, const struct group_key *key, uint64_t roster);
 struct formation *formation_create(struct manager *manager, const struct group_key *key, uint64_t roster);
 struct formation *formation_by_ticket(const struct manager *manager, uint32_t ticket);
@@ -235,14 +237,14 @@ void formation_touch_all(struct manager *manager);
 void formation_refresh(struct manager *manager, struct formation *formation);
 uint64_t formation_flush(struct manager *manager);
 
-/* seal.c. Without a `parent` this switch is the root. */
+/* group/seal.c. Without a `parent` this switch is the root. */
 void seal_group(struct manager *manager, struct connection *parent, const struct seal *seal);
 
-/* root.c: seals the group if this switch is its root. `total` is the sum of `leaves`. */
+/* group/root.c: seals the group if this switch is its root. `total` is the sum of `leaves`. */
 void root_try(struct manager *manager, struct formation *formation, const struct offer *total,
               const struct offer **leaves, unsigned count);
 
-/* group.c */
+/* group/group.c */
 void group_end(struct manager *manager, struct group *group, const struct end *end,
                const struct seat *source);
 void group_message(struct manager *manager, struct connection *connection, const struct end *end);
@@ -258,14 +260,14 @@ struct summary group_summary(const struct manager *manager, const struct group *
 const char *group_seat_text(char out[FAILURE_TEXT_SIZE], const struct seat *seat);
 void summary_keep(struct manager *manager, struct summary *summary);
 
-/* lag.c */
+/* group/lag.c */
 struct lag lag_verdict(const struct manager *manager, const struct group *group,
                        const struct engine_status *status);
 /* Tells the neighbouring switches what has changed. */
 void lag_spread(struct manager *manager, struct group *group);
 void lag_message(struct manager *manager, struct connection *connection, const struct lag *lag);
 
-/* figures.c: only loss, round trip and rates. */
+/* show/figures.c: only loss, round trip and rates. */
 struct peer_figures figures_of_gauge(const struct gauge *gauge);
 
 #endif

@@ -145,7 +145,7 @@ static void answer_connect(struct manager *manager, const struct peer *from, con
         memcpy(answer.half, connection->half, KEY_SIZE);
         memcpy(answer.proof, connection->proof, KEY_SIZE);
     } else {
-        answer.failure = failure_of(refusal.fault, "switch %s %s", manager->config.name, refusal.text);
+        answer.failure = manager_refusal(manager, &refusal);
     }
     handshake_send(manager->env.outlet, from, &answer, length);
 }

@@ -1,4 +1,4 @@
-/* A connection's life: its messages, its paths on the workers, and its end. */
+/* A connection's life: its paths on the workers, its measurements, and its end. */
 #include "control/manager/hash.h"
 #include "control/manager/state.h"
 #include "proto/text.h"
@@ -111,36 +111,7 @@ void connection_close(struct manager *manager, struct connection *connection, co
     free(connection);
 }
 
-static void dispatch(struct manager *manager, struct connection *connection, const struct message *message)
-{
-    bool from_above = connection->kind == CONNECTION_PARENT;
-
-    if (message->kind == MESSAGE_END)
-        group_message(manager, connection, &message->end);
-    else if (message->kind == MESSAGE_OFFER && !from_above)
-        claim_offer(manager, connection, &message->offer);
-    else if (message->kind == MESSAGE_WITHDRAW && !from_above)
-        claim_withdraw(manager, connection, &message->verdict);
-    else if (message->kind == MESSAGE_REJECT && from_above)
-        claim_rejected(manager, &message->verdict);
-    else if (message->kind == MESSAGE_SEAL && from_above)
-        seal_group(manager, connection, &message->seal);
-    else if ((message->kind == MESSAGE_ROUTES && from_above) ||
-             (message->kind == MESSAGE_BELOW && connection->kind == CONNECTION_CHILD))
-        fabric_message(manager, connection, message);
-    else if (message->kind == MESSAGE_LAG && connection->kind != CONNECTION_HOST)
-        lag_message(manager, connection, &message->lag);
-    else if ((message->kind == MESSAGE_OPEN || message->kind == MESSAGE_CLOSE) &&
-             connection->kind == CONNECTION_HOST)
-        visit_message(manager, connection, message);
-    else if ((message->kind == MESSAGE_ROLLCALL || message->kind == MESSAGE_REPORT) &&
-             connection->kind != CONNECTION_HOST)
-        rollcall_message(manager, connection, message);
-    else
-        manager_drop(manager, WIRE_DROP_PAYLOAD);
-}
-
-static bool close_if_ended(struct manager *manager, struct connection *connection)
+bool connection_close_if_ended(struct manager *manager, struct connection *connection)
 {
     static const char *const reasons[] = {
         [CHANNEL_RESET] = "restarted",
@@ -154,26 +125,14 @@ static bool close_if_ended(struct manager *manager, struct connection *connectio
     return true;
 }
 
-void connection_receive(struct manager *manager, struct connection *connection,
-                        const struct incoming *datagram)
-{
-    struct message message;
-
-    channel_receive(&connection->channel, datagram, manager->now);
-    if (!connection->confirmed && counter_get(&connection->channel.path.received))
-        accept_confirm(manager, connection);
-    while (channel_next(&connection->channel, &message))
-        dispatch(manager, connection, &message);
-    close_if_ended(manager, connection);
-}
-
 void connection_inspect(struct manager *manager, struct connection *connection)
 {
     uint64_t timeout = connection->confirmed ? connection->timeout : UNCONFIRMED_TIMEOUT;
     const struct peer *peer = &connection->channel.path.config.peer;
     char why[FAILURE_TEXT_SIZE], address[TEXT_ADDRESS_SIZE];
 
-    if (close_if_ended(manager, connection) || manager->now - connection->channel.heard_at < timeout)
+    if (connection_close_if_ended(manager, connection) ||
+        manager->now - connection->channel.heard_at < timeout)
         return;
     text_format(why, sizeof why, "(%s) has not answered for %g s",
                 text_address(address, peer->ip, peer->udp_port), (double)timeout / SECOND);

@@ -135,7 +135,7 @@ void claim_offer(struct manager *manager, struct connection *connection, const s
     if (!claim)
         claim = create(manager, connection, &offer, &refusal);
     if (!claim) {
-        refusal = failure_of(refusal.fault, "switch %s %s", manager->config.name, refusal.text);
+        refusal = manager_refusal(manager, &refusal);
         send_rejection(connection, offer.id, 0, &refusal);
         return;
     }

@@ -270,8 +270,7 @@ static void tell_parent(struct sealing *sealing, const struct failure *failure)
 
 static void refuse(struct sealing *sealing, struct group *group, const struct failure *reason)
 {
-    struct end end = {
-        .failure = failure_of(reason->fault, "switch %s %s", sealing->manager->config.name, reason->text)};
+    struct end end = {.failure = manager_refusal(sealing->manager, reason)};
 
     if (group)
         group_end(sealing->manager, group, &end, NULL);

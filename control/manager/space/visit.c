@@ -18,7 +18,7 @@ static void refuse(struct manager *manager, struct connection *connection, uint3
 {
     reply(connection,
           (struct opened){.ticket = ticket,
-                          .failure = failure_of(why.fault, "switch %s %s", manager->config.name, why.text)});
+                          .failure = manager_refusal(manager, &why)});
 }
 
 static struct failure no_room(const struct connection *connection)
