@@ -90,7 +90,6 @@ struct worker *worker_create(struct dataplane *dataplane, unsigned index)
     worker->index = index;
     worker->outlet.send = send_burst;
     worker->host = host_create(&(struct host_config){
-        .workers = dataplane->config.workers,
         .max_connections = dataplane->config.max_connections,
         .outlet = &worker->outlet,
         .post = post_mail,

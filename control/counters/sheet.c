@@ -71,7 +71,7 @@ uint64_t sheet_number(const struct records *records, size_t index, const struct 
     }
 }
 
-struct sheet *sheet_create(void)
+static struct sheet *sheet_create(void)
 {
     struct sheet *sheet = calloc(1, sizeof *sheet);
 

@@ -24,7 +24,6 @@ struct sheet {
 
 /* Of one subject, or with NULL of all. NULL when memory is short. */
 struct sheet *sheet_take(const struct daemon *daemon, const struct subject *only);
-struct sheet *sheet_create(void);
 
 /* Takes NULL too. */
 void sheet_destroy(struct sheet *sheet);

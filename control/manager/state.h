@@ -181,7 +181,6 @@ void accept_handshake(struct manager *manager, const struct peer *from, const st
 void accept_confirm(struct manager *manager, struct connection *connection);
 
 /* connection/access.c. Refusals are worded to follow the switch's name. */
-struct access_terms access_for_tenant(const struct manager *manager, const char *name);
 struct access_terms access_for_switches(const struct manager *manager);
 bool access_admits(const struct manager *manager, const struct handshake *request, struct access_terms *terms,
                    struct failure *refusal);

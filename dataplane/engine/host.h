@@ -17,7 +17,6 @@ struct mail {
 };
 
 struct host_config {
-    unsigned workers;
     unsigned max_connections;
     struct outlet *outlet;
     /* Queues mail for manager_mail(). False if the ring is full; the host tries again later. */

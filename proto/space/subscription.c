@@ -51,7 +51,7 @@ static void answered(struct exchange *exchange, const struct record *answer, con
     if (exchange->request.code == REQUEST_UNSUBSCRIBE)
         subscription->known = subscription->stale = false;
     if (exchange->request.code == REQUEST_SUBSCRIBE && !failure) {
-        subscription->known = subscription->established = true;
+        subscription->known = true;
         subscription->next = answer->words[0];
     }
     if (exchange->request.code == REQUEST_SUBSCRIBE && subscription->notify) {

@@ -20,15 +20,14 @@ struct delivery {
 
 struct subscription;
 
-/* Called when it has become `established`, has a delivery, or with a failure cannot reach the home. It may
- * call subscription_take(), and nothing else here. */
+/* Called when the home has taken it, when it has a delivery, or with a failure if it cannot reach the home.
+ * It may call subscription_take(), and nothing else here. */
 typedef void subscription_notify(struct subscription *subscription, const struct failure *failure);
 
 struct subscription {
     struct space *space;
     subscription_notify *notify; /* NULL once it has been ended */
     void *owner;
-    bool established;
 
     struct list node, deliveries;
     uint32_t id;

@@ -157,8 +157,7 @@ void switch_start(struct sim_switch *self)
     for (unsigned i = 0; i < self->config.parent_count; i++)
         self->config.parents[i].mtu = self->port_mtu;
     for (unsigned i = 0; i < self->config.workers; i++) {
-        struct host_config config = {.workers = self->config.workers,
-                                     .max_connections = self->config.max_connections,
+        struct host_config config = {.max_connections = self->config.max_connections,
                                      .outlet = &self->node.outlet,
                                      .post = post_to_manager,
                                      .context = &self->workers[i]};

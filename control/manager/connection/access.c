@@ -10,7 +10,7 @@ static struct access_terms terms_for(const struct shared_key *key, bool encrypt)
                                                      : PROTECTION_KEY};
 }
 
-struct access_terms access_for_tenant(const struct manager *manager, const char *name)
+static struct access_terms access_for_tenant(const struct manager *manager, const char *name)
 {
     const struct tenant *tenant = pool_find_tenant(&manager->pool, name);
 
