@@ -10,4 +10,6 @@ if get_option('switch')
     subdir('manager')
     subdir('secure')
     subdir('topology')
+    test('layers', find_program('/usr/bin/python3', 'python3'), args: [files('layers.py'), proto_lib, engine_lib, manager_lib],
+         workdir: meson.project_source_root(), suite: 'unit')
 endif

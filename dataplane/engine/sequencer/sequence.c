@@ -1,3 +1,4 @@
+/* Named sequences. No number leaves before a ceiling above it is on disk, so none is issued twice. */
 #include "dataplane/engine/space/table.h"
 
 /* A ceiling starts near, so that a restart leaves a small gap, and moves off as a sequence proves busy. */
