@@ -21,6 +21,7 @@ enum {
     NO_ROOM
 };
 enum {
+    QUOTA_MIN = 4096,
     KEY_SIZE = 200,
     VALUE_SIZE = 32,
     DIGITS_MAX = 11,
@@ -234,11 +235,13 @@ static enum trib_verdict handle(struct trib_context *context, const struct trib_
 
 static const char *start(struct trib_context *context)
 {
+    if (context->memory < QUOTA_MIN)
+        return "its quota is too small for a table; give it at least 4K";
+
     struct table *table = context->state = trib_allocate(context, sizeof *table);
     size_t capacity = context->memory / (sizeof(struct metric) + sizeof(struct metric *)) / 8 * 8;
-
-    if (!table || !capacity)
-        return "its quota holds no metric; give it at least 4K";
+    if (!table)
+        return "no memory for its table";
     table->capacity = capacity;
     table->seed = (uint32_t)context->now;
     table->queue = trib_allocate(context, capacity * sizeof(struct metric));

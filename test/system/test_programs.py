@@ -106,7 +106,8 @@ def test_what_cannot_be_loaded_is_refused_with_its_cause(tmp_path):
         (*STATSD, "interval=1"): 'no setting "interval"; it has server, interval_ms',
         (*STATSD, STATSD[1]): "given twice",
         (*STATSD, "--quota", "17M"): "raise `pool`",
-        (*STATSD, "--quota", "100"): "give it at least 4K",
+        (*STATSD, "--quota", "1"): "give it at least 4K\n",
+        (*STATSD, "--quota", "4095"): "give it at least 4K\n",
         (*STATSD, "--quota", "much"): "give a size",
         (*STATSD, "--name", "Stats\x1b"): "cannot be called",
     }.items():
