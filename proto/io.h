@@ -4,7 +4,9 @@
 #define PROTO_IO_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum {
     WIRE_HEADER_SIZE = 32
@@ -31,6 +33,18 @@ struct incoming {
     uint8_t shard;  /* which data port of the switch it belongs to */
     bool congested; /* ECN CE */
 };
+
+/* Whether all but their data is the same. */
+static inline bool incoming_alike(const struct incoming *a, const struct incoming *b)
+{
+    enum {
+        FROM = offsetof(struct incoming, ip),
+        TO = offsetof(struct incoming, congested) + sizeof(bool),
+    };
+    _Static_assert(TO - FROM == 10, "no padding lies between the fields");
+
+    return memcmp((const char *)a + FROM, (const char *)b + FROM, TO - FROM) == 0;
+}
 
 /* One UDP payload to send: the header, then `length` bytes at `payload`. */
 struct outgoing {

@@ -99,18 +99,13 @@ bool operator_sets_agree(const struct operator_set *a, unsigned rank_a, const st
     return is_within(a, rank_a, b, rank_b, conflict) && is_within(b, rank_b, a, rank_a, conflict);
 }
 
-static void copy(void *to, const void *from, size_t bytes)
-{
-    memcpy(to, from, bytes);
-}
-
 struct reducer operator_reducer(const struct trib_operator *code)
 {
     return (struct reducer){.element_size = code->partial_size,
                             .partial_size = code->partial_size,
                             .memory_size = code->partial_size,
                             .any_order = code->flags & TRIB_OPERATOR_ANY_ORDER,
-                            .lift = copy,
+                            .lift = reduce_copy,
                             .program = code};
 }
 

@@ -42,7 +42,8 @@ struct stream_ops {
     unsigned (*take)(struct stream *stream, struct piece *pieces, unsigned count);
     /* Hands a piece over again, or says that the peer no longer needs it. */
     bool (*retake)(struct stream *stream, uint32_t offset, struct piece *piece);
-    /* New datagrams, headers included, with one code and consecutive offsets. */
+    /* New datagrams, headers included, with one code, one length and consecutive offsets: LIMIT_BURST at
+     * most. */
     void (*receive)(struct stream *stream, uint16_t offset, uint16_t code, const struct incoming *run,
                     unsigned count);
     /* The peer has spoken, and peer_mark and peer_credit may have advanced. */
@@ -186,12 +187,6 @@ void stream_tell(struct stream *stream, uint64_t mark, uint64_t credit, bool urg
 
 /* Tells the peer at once, changed or not. The lower end of a stream speaks first. */
 void stream_greet(struct stream *stream);
-
-/* Whether a sender that has used its credit up to `used` will soon wait for more. */
-static inline bool stream_starved(uint64_t credit, uint64_t used, uint64_t wanted)
-{
-    return credit < wanted && credit < used + LIMIT_WINDOW_MAX / 4;
-}
 
 /* Whether a mark or credit has risen enough to be worth a datagram of its own: by an eighth of the window, or
  * to the bound at which it will stop. */

@@ -111,23 +111,21 @@ static bool same_source(const struct incoming *first, const struct incoming *nex
 }
 
 /* How many datagrams from the first on differ only by counting up. */
-static unsigned run_length(struct path *path, const struct wire_header *header, const struct incoming *in,
-                           unsigned count)
+static unsigned run_length(const struct wire_header *header, const struct incoming *in, unsigned count)
 {
     uint64_t connection = wire_load_word(in->data, 0), numbers = wire_load_word(in->data, 1);
     uint64_t place = wire_load_word(in->data, 2), marks = wire_load_word(in->data, 3);
     unsigned before_wrap = UINT16_MAX + 1 - max_u64(header->sequence, header->offset);
     unsigned length = 1;
 
-    count = min_u64(count, before_wrap);
+    count = min_u64(min_u64(count, LIMIT_BURST), before_wrap);
     for (; length < count; length++) {
         const struct incoming *next = &in[length];
 
-        if (!same_source(in, next) || wire_load_word(next->data, 0) != connection ||
+        if (!incoming_alike(in, next) || wire_load_word(next->data, 0) != connection ||
             wire_load_word(next->data, 1) != numbers + length * UINT64_C(0x10001) ||
             wire_load_word(next->data, 2) != place + length || wire_load_word(next->data, 3) != marks)
             break;
-        path->congested |= next->congested;
     }
     return length;
 }
@@ -172,11 +170,8 @@ static void meter_data(struct stream *stream, const struct wire_header *header, 
                        const struct incoming *run, unsigned count)
 {
     struct path *path = stream->path;
-    unsigned bytes = 0;
 
-    for (unsigned i = 0; i < count; i++)
-        bytes += run[i].length;
-    counter_add(&path->meter.rx_bytes, bytes);
+    counter_add(&path->meter.rx_bytes, (uint64_t)count * run->length);
     if (!(header->flags & WIRE_ACK_NOW)) {
         path->tail_lost = 0;
     } else if (header->packet + 1 == path->packet_end) {
@@ -206,7 +201,7 @@ static unsigned receive_sequenced(struct path *path, const struct wire_header *h
         return drop(path, WIRE_DROP_STREAM);
 
     bool may_run = header->kind == WIRE_DATA && sequence >= path->received_end;
-    unsigned length = may_run ? run_length(path, header, in, min_u64(count, room)) : 1;
+    unsigned length = may_run ? run_length(header, in, min_u64(count, room)) : 1;
 
     if (header->kind == WIRE_DATA)
         meter_data(stream, header, sequence, in, length);

@@ -67,6 +67,10 @@ enum {
 
 struct trib_operator;
 
+/* While it works, it may start loading the `bytes` at `soon`: the next input, or else `input`. They are never
+ * read. The CPU's own prefetcher would need several misses to notice each new packet. */
+typedef void reduce_kernel(void *partial, const void *input, size_t bytes, const void *soon);
+
 /* One operator on one type. Buffers need no alignment and do not overlap. `bytes` always counts bytes on the
  * wire, and is a multiple of element_size.
  *
@@ -78,8 +82,8 @@ struct reducer {
     unsigned partial_size; /* while it is being folded */
     unsigned memory_size;  /* in the application's buffers */
     bool any_order;        /* the finished bits do not depend on the order of merging */
-    void (*lift)(void *partial, const void *input, size_t bytes);  /* starts a partial result */
-    void (*merge)(void *partial, const void *input, size_t bytes); /* partial = partial OP input */
+    reduce_kernel *lift;   /* starts a partial result */
+    reduce_kernel *merge;  /* partial = partial OP input */
 
     /* Leaves the wire's form in the first `bytes` of `partial`. NULL if there is nothing to do. */
     void (*finish)(void *partial, size_t bytes);
@@ -93,11 +97,14 @@ struct reducer {
 
     /* Only where memory_size is not element_size. Call them through reduce_narrow() and reduce_widen(). */
     void (*narrow)(void *wire, const void *memory, size_t bytes);
-    void (*widen)(void *memory, const void *wire, size_t bytes);
+    reduce_kernel *widen;
 
     /* A program's operator has this in place of `merge`; see proto/operator.h. */
     const struct trib_operator *program;
 };
+
+/* The lift of an operator whose partial results are as they travel. */
+reduce_kernel reduce_copy;
 
 /* Folds in a host's input, or the finished result of the `ranks` ranks below another switch. */
 static inline void reduce_fold(const struct reducer *reducer, void *partial, const void *input, size_t bytes,
@@ -106,7 +113,7 @@ static inline void reduce_fold(const struct reducer *reducer, void *partial, con
     if (reducer->fold_mean)
         reducer->fold_mean(partial, input, bytes, ranks, first);
     else
-        (first ? reducer->lift : reducer->merge)(partial, input, bytes);
+        (first ? reducer->lift : reducer->merge)(partial, input, bytes, input);
 }
 
 /* Ends a fold of `ranks` ranks in all, which at the `root` are the whole group. */

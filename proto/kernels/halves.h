@@ -98,7 +98,7 @@ INLINE halves load_halves(const char *from, size_t bytes)
 
 /* floats = combine(floats, weight * input), or without `combine` just weight * input. With no `weight` the
  * multiplication is left out. `bytes` are those of `input`. */
-INLINE void apply_widening(char *floats, const char *input, size_t bytes, widen_fn *widen,
+INLINE void apply_widening(char *floats, const char *input, size_t bytes, const char *soon, widen_fn *widen,
                            combine_fn *combine, const float *weight)
 {
 #define WEIGHED(value) (weight ? (bits)(AS(float, widen(value)) * *weight) : widen(value))
@@ -112,8 +112,10 @@ INLINE void apply_widening(char *floats, const char *input, size_t bytes, widen_
     size_t last = bytes - HALF_BYTES;
     bits tail = COMBINED(load(floats + 2 * last), load_halves(input + last, HALF_BYTES));
 
-    for (size_t at = 0; at < last; at += HALF_BYTES)
+    for (size_t at = 0; at < last; at += HALF_BYTES) {
+        __builtin_prefetch(soon + at);
         store(floats + 2 * at, COMBINED(load(floats + 2 * at), load_halves(input + at, HALF_BYTES)));
+    }
     store(floats + 2 * last, tail);
 #undef COMBINED
 #undef WEIGHED

@@ -23,36 +23,45 @@
 #define FLOAT_MIN(type, a, b) (((a) & ~LESS(type, b, a)) | ((b) & ~LESS(type, a, b)))
 #define FLOAT_MAX(type, a, b) NEGATED(type, FLOAT_MIN(type, NEGATED(type, a), NEGATED(type, b)))
 
-#define DEFINE_MERGE(name, lane, how)                                        \
-    INLINE bits combine_##name(bits a, bits b)                               \
-    {                                                                        \
-        return how(lane, a, b);                                              \
-    }                                                                        \
-    static void merge_##name(void *partial, const void *input, size_t bytes) \
-    {                                                                        \
-        apply(partial, input, bytes, sizeof(lane), combine_##name);          \
+#define DEFINE_MERGE(name, lane, how)                                                          \
+    INLINE bits combine_##name(bits a, bits b)                                                 \
+    {                                                                                          \
+        return how(lane, a, b);                                                                \
+    }                                                                                          \
+    static void merge_##name(void *partial, const void *input, size_t bytes, const void *soon) \
+    {                                                                                          \
+        apply(partial, input, bytes, soon, sizeof(lane), combine_##name);                      \
     }
 
-static void lift_copy(void *partial, const void *input, size_t bytes)
+INLINE bits second(bits a, bits b)
 {
-    if (bytes > 0)
-        memcpy(partial, input, bytes);
+    (void)a;
+    return b;
+}
+
+static void lift_copy(void *partial, const void *input, size_t bytes, const void *soon)
+{
+    apply(partial, input, bytes, soon, 1, second);
 }
 
 /* Only min and max care about the sign. The others use unsigned lanes, which wrap. */
-#define DEFINE_INTEGERS(width)                                                              \
-    DEFINE_MERGE(sum##width, uint##width##_t, ADD)                                          \
-    DEFINE_MERGE(prod##width, uint##width##_t, MULTIPLY)                                    \
-    DEFINE_MERGE(min_I##width, int##width##_t, INTEGER_MIN)                                 \
-    DEFINE_MERGE(max_I##width, int##width##_t, INTEGER_MAX)                                 \
-    DEFINE_MERGE(min_U##width, uint##width##_t, INTEGER_MIN)                                \
-    DEFINE_MERGE(max_U##width, uint##width##_t, INTEGER_MAX)                                \
-    DEFINE_MERGE(land##width, uint##width##_t, LOGICAL_AND)                                 \
-    DEFINE_MERGE(lor##width, uint##width##_t, LOGICAL_OR)                                   \
-    DEFINE_MERGE(lxor##width, uint##width##_t, LOGICAL_XOR)                                 \
-    static void lift_truth##width(void *partial, const void *input, size_t bytes)           \
-    {                                                                                       \
-        map(partial, input, bytes, sizeof(uint##width##_t), combine_lor##width, (bits){0}); \
+#define DEFINE_INTEGERS(width)                                                                      \
+    DEFINE_MERGE(sum##width, uint##width##_t, ADD)                                                  \
+    DEFINE_MERGE(prod##width, uint##width##_t, MULTIPLY)                                            \
+    DEFINE_MERGE(min_I##width, int##width##_t, INTEGER_MIN)                                         \
+    DEFINE_MERGE(max_I##width, int##width##_t, INTEGER_MAX)                                         \
+    DEFINE_MERGE(min_U##width, uint##width##_t, INTEGER_MIN)                                        \
+    DEFINE_MERGE(max_U##width, uint##width##_t, INTEGER_MAX)                                        \
+    DEFINE_MERGE(land##width, uint##width##_t, LOGICAL_AND)                                         \
+    DEFINE_MERGE(lor##width, uint##width##_t, LOGICAL_OR)                                           \
+    DEFINE_MERGE(lxor##width, uint##width##_t, LOGICAL_XOR)                                         \
+    INLINE bits truth##width(bits a, bits b)                                                        \
+    {                                                                                               \
+        return TRUTH(uint##width##_t, second(a, b));                                                \
+    }                                                                                               \
+    static void lift_truth##width(void *partial, const void *input, size_t bytes, const void *soon) \
+    {                                                                                               \
+        apply(partial, input, bytes, soon, sizeof(uint##width##_t), truth##width);                  \
     }
 DEFINE_INTEGERS(8)
 DEFINE_INTEGERS(16)
@@ -88,27 +97,27 @@ DEFINE_MERGE(bxor, uint8_t, BIT_XOR)
 DEFINE_FLOATS(F32, float, uint32_t, F32_NAN)
 DEFINE_FLOATS(F64, double, uint64_t, UINT64_C(0x7ff8000000000000))
 
-#define DEFINE_HALF_MERGE(op, type, widen)                                          \
-    static void merge_##op##_##type(void *partial, const void *input, size_t bytes) \
-    {                                                                               \
-        apply_widening(partial, input, bytes, widen, combine_##op##_F32, NULL);     \
+#define DEFINE_HALF_MERGE(op, type, widen)                                                            \
+    static void merge_##op##_##type(void *partial, const void *input, size_t bytes, const void *soon) \
+    {                                                                                                 \
+        apply_widening(partial, input, bytes, soon, widen, combine_##op##_F32, NULL);                 \
     }
-#define DEFINE_HALVES(type, widen, narrow)                                    \
-    DEFINE_HALF_MERGE(sum, type, widen)                                       \
-    DEFINE_HALF_MERGE(prod, type, widen)                                      \
-    DEFINE_HALF_MERGE(min, type, widen)                                       \
-    DEFINE_HALF_MERGE(max, type, widen)                                       \
-    static void widen_##type(void *floats, const void *input, size_t bytes)   \
-    {                                                                         \
-        apply_widening(floats, input, bytes, widen, NULL, NULL);              \
-    }                                                                         \
-    static void narrow_##type(void *output, const void *floats, size_t bytes) \
-    {                                                                         \
-        apply_narrowing(output, floats, bytes, narrow);                       \
-    }                                                                         \
-    static void finish_##type(void *partial, size_t bytes)                    \
-    {                                                                         \
-        narrow_##type(partial, partial, bytes);                               \
+#define DEFINE_HALVES(type, widen, narrow)                                                    \
+    DEFINE_HALF_MERGE(sum, type, widen)                                                       \
+    DEFINE_HALF_MERGE(prod, type, widen)                                                      \
+    DEFINE_HALF_MERGE(min, type, widen)                                                       \
+    DEFINE_HALF_MERGE(max, type, widen)                                                       \
+    static void widen_##type(void *floats, const void *input, size_t bytes, const void *soon) \
+    {                                                                                         \
+        apply_widening(floats, input, bytes, soon, widen, NULL, NULL);                        \
+    }                                                                                         \
+    static void narrow_##type(void *output, const void *floats, size_t bytes)                 \
+    {                                                                                         \
+        apply_narrowing(output, floats, bytes, narrow);                                       \
+    }                                                                                         \
+    static void finish_##type(void *partial, size_t bytes)                                    \
+    {                                                                                         \
+        narrow_##type(partial, partial, bytes);                                               \
     }
 DEFINE_HALVES(F16, from_f16, to_f16)
 DEFINE_HALVES(BF16, from_bf16, to_bf16)
@@ -124,9 +133,9 @@ static void fold_mean_F16(void *partial, const void *input, size_t bytes, unsign
     const float weight = (float)ranks;
 
     if (first)
-        apply_widening(partial, input, bytes, from_f16, NULL, &weight);
+        apply_widening(partial, input, bytes, input, from_f16, NULL, &weight);
     else
-        apply_widening(partial, input, bytes, from_f16, combine_sum_F32, &weight);
+        apply_widening(partial, input, bytes, input, from_f16, combine_sum_F32, &weight);
 }
 
 #define SIZES(wire, partial, memory) \

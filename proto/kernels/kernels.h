@@ -42,13 +42,13 @@ enum pair_kind {
     X(F32, uint32_t, FLOAT, 0x7f800000) \
     X(F64, uint64_t, FLOAT, UINT64_C(0x7ff0000000000000))
 
-#define X(type, integer, kind, infinity)                                      \
-    struct pair_##type {                                                      \
-        integer value;                                                        \
-        int32_t index;                                                        \
-    };                                                                        \
-    void pairs_minloc_##type(void *partial, const void *input, size_t bytes); \
-    void pairs_maxloc_##type(void *partial, const void *input, size_t bytes); \
+#define X(type, integer, kind, infinity)                                                        \
+    struct pair_##type {                                                                        \
+        integer value;                                                                          \
+        int32_t index;                                                                          \
+    };                                                                                          \
+    void pairs_minloc_##type(void *partial, const void *input, size_t bytes, const void *soon); \
+    void pairs_maxloc_##type(void *partial, const void *input, size_t bytes, const void *soon); \
     void pairs_finish_##type(void *partial, size_t bytes);
 PAIR_TYPES(X)
 #undef X

@@ -86,12 +86,14 @@ INLINE void finish(struct form form, char *partial, size_t bytes)
 #define X(type, integer, kind, infinity)                                                                 \
     static const struct form form_##type = {sizeof(struct pair_##type), sizeof(integer),                 \
                                             offsetof(struct pair_##type, index), PAIR_##kind, infinity}; \
-    void pairs_minloc_##type(void *partial, const void *input, size_t bytes)                             \
+    void pairs_minloc_##type(void *partial, const void *input, size_t bytes, const void *soon)           \
     {                                                                                                    \
+        (void)soon;                                                                                      \
         merge(form_##type, partial, input, bytes, false);                                                \
     }                                                                                                    \
-    void pairs_maxloc_##type(void *partial, const void *input, size_t bytes)                             \
+    void pairs_maxloc_##type(void *partial, const void *input, size_t bytes, const void *soon)           \
     {                                                                                                    \
+        (void)soon;                                                                                      \
         merge(form_##type, partial, input, bytes, true);                                                 \
     }                                                                                                    \
     void pairs_finish_##type(void *partial, size_t bytes)                                                \

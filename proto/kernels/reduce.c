@@ -121,25 +121,35 @@ void reduce_leave(const union reduce_environment *saved)
 #endif
 }
 
-static void convert(void (*kernel)(void *, const void *, size_t), void *to, const void *from, size_t bytes)
+void reduce_copy(void *partial, const void *input, size_t bytes, const void *soon)
 {
-    union reduce_environment saved;
-
-    if (kernel) {
-        reduce_enter(&saved);
-        kernel(to, from, bytes);
-        reduce_leave(&saved);
-    } else if (bytes > 0) {
-        memcpy(to, from, bytes);
-    }
+    (void)soon;
+    if (bytes > 0)
+        memcpy(partial, input, bytes);
 }
 
 void reduce_narrow(const struct reducer *reducer, void *wire, const void *memory, size_t bytes)
 {
-    convert(reducer->narrow, wire, memory, bytes);
+    union reduce_environment saved;
+
+    if (!reducer->narrow) {
+        reduce_copy(wire, memory, bytes, memory);
+        return;
+    }
+    reduce_enter(&saved);
+    reducer->narrow(wire, memory, bytes);
+    reduce_leave(&saved);
 }
 
 void reduce_widen(const struct reducer *reducer, void *memory, const void *wire, size_t bytes)
 {
-    convert(reducer->widen, memory, wire, bytes);
+    union reduce_environment saved;
+
+    if (!reducer->widen) {
+        reduce_copy(memory, wire, bytes, wire);
+        return;
+    }
+    reduce_enter(&saved);
+    reducer->widen(memory, wire, bytes, wire);
+    reduce_leave(&saved);
 }

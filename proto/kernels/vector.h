@@ -7,6 +7,10 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "payloads are little-endian and used as they are");
 
+enum {
+    LINE_BYTES = 64
+};
+
 #define INLINE static inline __attribute__((always_inline))
 #define VECTOR_OF(type) type __attribute__((vector_size(VECTOR_BYTES)))
 
@@ -54,7 +58,8 @@ INLINE bits choose(bits mask, bits if_set, bits if_clear)
 }
 
 /* partial = combine(partial, input) */
-INLINE void apply(char *partial, const char *input, size_t bytes, size_t size, combine_fn *combine)
+INLINE void apply(char *partial, const char *input, size_t bytes, const char *soon, size_t size,
+                  combine_fn *combine)
 {
     if (bytes < VECTOR_BYTES) {
 #pragma GCC unroll 1
@@ -68,9 +73,17 @@ INLINE void apply(char *partial, const char *input, size_t bytes, size_t size, c
      * values there again, and so no length needs a loop for its tail. */
     size_t last = bytes - VECTOR_BYTES;
     bits tail = combine(load(partial + last), load(input + last));
+    size_t at = 0;
 
-#pragma GCC unroll 4
-    for (size_t at = 0; at < last; at += VECTOR_BYTES)
+#pragma GCC unroll 2
+    for (; at + LINE_BYTES <= last; at += LINE_BYTES) {
+        __builtin_prefetch(soon + at + LINE_BYTES);
+        for (size_t part = at; part < at + LINE_BYTES; part += VECTOR_BYTES)
+            store(partial + part, combine(load(partial + part), load(input + part)));
+    }
+    __builtin_prefetch(soon + bytes - 1);
+#pragma GCC unroll 1
+    for (; at < last; at += VECTOR_BYTES)
         store(partial + at, combine(load(partial + at), load(input + at)));
     store(partial + last, tail);
 }

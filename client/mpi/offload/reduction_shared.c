@@ -47,7 +47,7 @@ static void put(const struct comm *comm, const struct reducer *reducer, char *sl
         return;
     }
     reduce_enter(&environment);
-    reducer->lift(slot, input, bytes);
+    reduce_fold(reducer, slot, input, bytes, 1, true);
     reduce_leave(&environment);
 }
 
@@ -62,7 +62,7 @@ static bool fold(struct comm *comm, const struct reducer *reducer, char *slots, 
     if (own.count) {
         reduce_enter(&environment);
         for (int slot = 1; slot < comm->local_size; slot++)
-            reducer->merge(slots + own.first, slots + slot * stride + own.first, own.count);
+            reduce_fold(reducer, slots + own.first, slots + slot * stride + own.first, own.count, 1, false);
         reduce_finish(reducer, slots + own.first, own.count, comm->local_size, false);
         reduce_leave(&environment);
     }

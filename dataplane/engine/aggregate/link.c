@@ -1,14 +1,9 @@
 /* A lane's streams: what arrives is sorted by its code, and what is ready for a link is handed over. */
 #include "dataplane/engine/aggregate/lane.h"
 
-static void copy(void *to, const void *from, size_t bytes)
-{
-    memcpy(to, from, bytes);
-}
-
 /* A barrier is a reduction of nothing. Its element is larger than any chunk. */
 static const struct reducer barrier = {
-    .element_size = 1 << 16, .any_order = true, .lift = copy, .merge = copy};
+    .element_size = 1 << 16, .any_order = true, .lift = reduce_copy, .merge = reduce_copy};
 
 static const struct reducer *reducer_for(struct aggregate *lane, uint16_t code)
 {
@@ -101,12 +96,10 @@ static void receive(struct stream *stream, uint16_t offset, uint16_t code, const
         return;
     }
     unsigned merged = take_chunk == fold_contribute ? fold_run(lane, &chunk, run, count) : 0;
-    uint64_t bytes = (uint64_t)merged * chunk.length;
+    uint64_t bytes = (uint64_t)count * chunk.length;
     chunk.offset += merged;
     for (unsigned i = merged; i < count; i++, chunk.offset++) {
         chunk.payload = run[i].data + WIRE_HEADER_SIZE;
-        chunk.length = run[i].length - WIRE_HEADER_SIZE;
-        bytes += chunk.length;
         prefetch_next(run, i, count);
         if (!take_chunk(lane, &chunk))
             aggregate_blame(link);
