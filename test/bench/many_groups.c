@@ -17,7 +17,7 @@ enum {
 
 static struct {
     trib_group *groups[GROUPS_MAX];
-    unsigned count, rank, size;
+    unsigned count, next, rank, size;
     float values[AT_ONCE][LARGE_FLOATS];
 } job;
 
@@ -49,7 +49,14 @@ static double time_joins(trib_client *client)
     return (now_us() - start) / job.count;
 }
 
-/* Operations `first` and those after it go to the groups in turn. Whole numbers keep the sums exact. */
+static trib_group *next_group(void)
+{
+    if (job.next == job.count)
+        job.next = 0;
+    return job.groups[job.next++];
+}
+
+/* Each operation has other values, from its number. They are whole, which keeps the sums exact. */
 static void reduce_at_once(unsigned first, unsigned operations, unsigned floats)
 {
     trib_request *requests[AT_ONCE];
@@ -58,8 +65,8 @@ static void reduce_at_once(unsigned first, unsigned operations, unsigned floats)
     for (unsigned n = 0; n < operations; n++) {
         for (unsigned i = 0; i < floats; i++)
             job.values[n][i] = (float)(first + n + i + job.rank);
-        must(trib_iallreduce(job.groups[(first + n) % job.count], job.values[n], job.values[n], floats,
-                             TRIB_F32, TRIB_SUM, &requests[n]));
+        must(trib_iallreduce(next_group(), job.values[n], job.values[n], floats, TRIB_F32, TRIB_SUM,
+                             &requests[n]));
     }
     for (unsigned n = 0; n < operations; n++) {
         must(trib_wait(requests[n]));
@@ -71,7 +78,7 @@ static void reduce_at_once(unsigned first, unsigned operations, unsigned floats)
 
 static double time_allreduces(unsigned at_once, unsigned floats)
 {
-    for (unsigned first = 0; first <= job.count; first += at_once) /* so that no group is timed cold */
+    for (unsigned first = 0; first < job.count; first += at_once) /* so that no group is timed cold */
         reduce_at_once(first, at_once, floats);
 
     double start = now_us();
