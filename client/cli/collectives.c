@@ -1,8 +1,11 @@
 /* The verbs that run one collective on lists of numbers. A rank knows only its own list, so those that move
  * numbers first tell each other how many there are. */
+#include "client/cli/group.h"
 #include "client/cli/message.h"
 #include "client/cli/numbers/input.h"
 #include "client/cli/numbers/number.h"
+#include "client/cli/status.h"
+#include "client/cli/values.h"
 #include "client/cli/verbs.h"
 #include "client/common/shape.h"
 
@@ -57,7 +60,7 @@ static int divide(struct exchange *exchange)
 
     if (!exchange->options->counts)
         return divide_evenly(exchange);
-    size_t listed = options_counts(exchange->options->counts, exchange->counts, ranks);
+    size_t listed = values_counts(exchange->options->counts, exchange->counts, ranks);
     if (listed != ranks)
         return message(EXIT_USAGE, "--counts has %zu entries, but the group has %zu ranks; give one for each",
                        listed, ranks);

@@ -1,5 +1,6 @@
 /* trib: Tributary's collectives and coordination from a shell. */
 #include "client/cli/message.h"
+#include "client/cli/values.h"
 #include "client/cli/verbs.h"
 
 #include <string.h>
@@ -78,10 +79,15 @@ static int run(char **words)
     return print_usage(stderr, EXIT_USAGE);
 }
 
+static const char *load_op(const char *source, trib_op *op)
+{
+    return trib_op_load(source, op) == TRIB_OK ? NULL : trib_last_error();
+}
+
 int main(int argc, char **argv)
 {
     int status = message_hold_streams();
 
-    options_load_op = load_op;
+    values_load_op = load_op;
     return status == EXIT_DONE ? message_finish(run(argv + (argc > 0))) : status;
 }

@@ -59,18 +59,8 @@ struct verb {
     enum collective collective;
 };
 
-/* Set by a program that links libtrib, so that --op takes programs' operators. Returns NULL, or why not. */
-extern const char *(*options_load_op)(const char *source, trib_op *op);
-
 /* Parses the words after the verb, up to a NULL, then prints the help or runs it. Returns the exit status. */
 int options_run(const struct verb *verb, char **words);
-
-/* Decimal digits, or 0x and hexadecimal ones, that fit 64 bits. */
-bool options_number(const char *text, uint64_t *number);
-
-/* Reads "3,0,5". Returns how many counts it lists, of which it stores up to `room`; 0 if it is no such list.
- */
-size_t options_counts(const char *text, size_t *counts, size_t room);
 
 /* Returns an exit status, and has said why if it is not 0. */
 int options_check_root(int root, int ranks);

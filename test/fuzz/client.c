@@ -4,6 +4,7 @@
 #include "client/cli/numbers/input.h"
 #include "client/cli/numbers/number.h"
 #include "client/cli/options.h"
+#include "client/cli/values.h"
 #include "client/lib/operator.h"
 #include "client/lib/settings/settings.h"
 #include "client/mpi/policy.h"
@@ -128,12 +129,12 @@ static void fuzz_records(const uint8_t *data, size_t size)
 
     memset(&lines, 0, offsetof(struct lines, text));
     if (rest && format_choose(&format, *ops ? ops : NULL, *types ? types : NULL) == EXIT_DONE &&
-        lines_open(&lines, fuzz_file(data + (rest - text), size - (rest - text))) == EXIT_DONE) {
+        reader_open(&lines.reader, fuzz_file(data + (rest - text), size - (rest - text))) == EXIT_DONE) {
         while (lines_next(&lines, &line) == EXIT_DONE && line &&
                format_read(&format, &lines, line, &record, values) == EXIT_DONE)
             format_print(&format, &record);
     }
-    lines_close(&lines);
+    reader_close(&lines.reader);
     free(text);
 }
 
@@ -142,9 +143,9 @@ static int take_options(const struct options *options)
     size_t counts[4];
 
     if (options->counts)
-        options_counts(options->counts, counts, COUNT(counts));
+        values_counts(options->counts, counts, COUNT(counts));
     for (size_t i = 0; i < options->operand_count; i++)
-        options_number(options->operands[i], &(uint64_t){0});
+        values_number(options->operands[i], &(uint64_t){0});
     return EXIT_DONE;
 }
 

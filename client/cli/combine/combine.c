@@ -1,6 +1,8 @@
 /* trib combine: sends lines as it reads them, and then prints this rank's partition. */
 #include "client/cli/combine/format.h"
+#include "client/cli/group.h"
 #include "client/cli/message.h"
+#include "client/cli/status.h"
 #include "client/cli/verbs.h"
 
 #include <signal.h>
@@ -57,7 +59,7 @@ static int run(const struct options *options, struct format *format, struct line
     if (opened == TRIB_OK)
         opened = trib_combine_open(client, &options->group, &wanted, &combine);
 
-    int status = lines->file ? exit_status_for(opened) : EXIT_FAILED;
+    int status = lines->reader.file ? exit_status_for(opened) : EXIT_FAILED;
     if (status == EXIT_DONE)
         status = send_lines(combine, format, lines);
     if (status == EXIT_DONE)
@@ -94,9 +96,9 @@ int verb_combine(const struct options *options)
 
     if (status != EXIT_DONE)
         return status;
-    if (lines_open(&lines, options->operands[0]) != EXIT_DONE)
+    if (reader_open(&lines.reader, options->operands[0]) != EXIT_DONE)
         own = options_for_excuse(options);
     status = run_sheltered(&own, &format, &lines);
-    lines_close(&lines);
+    reader_close(&lines.reader);
     return status;
 }

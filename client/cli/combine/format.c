@@ -7,8 +7,6 @@
 #include <limits.h>
 #include <string.h>
 
-#define TYPESET_MINUS "\xe2\x88\x92"
-
 enum {
     SHOWN_BYTES = 60
 };
@@ -135,10 +133,7 @@ static int read_value(const struct lines *lines, char *text, trib_type type, boo
     if (*text == '"')
         return lines_refuse(
             lines, "has a value in quotes; save the file without quoting, since keys would keep theirs");
-    if (strncmp(text, TYPESET_MINUS, strlen(TYPESET_MINUS)) == 0) {
-        text += strlen(TYPESET_MINUS) - 1;
-        *text = '-';
-    }
+    text = number_with_hyphen(text);
     enum number_fault fault = number_parse(type, text, value);
     if (fault == NUMBER_OK)
         return EXIT_DONE;

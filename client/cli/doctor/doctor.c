@@ -2,6 +2,7 @@
 #include "client/cli/doctor/findings.h"
 #include "client/cli/message.h"
 #include "client/cli/perf/pattern.h"
+#include "client/cli/status.h"
 #include "client/cli/verbs.h"
 #include "client/common/text.h"
 

@@ -1,4 +1,5 @@
-/* The values of f16 and bf16, which C has no types for. Any thread. */
+/* The values of f16 and bf16, which C has no types for. The reduction kernels have conversions of their own,
+ * but `trib perf` checks those against these, and text must be rounded from a double. Any thread. */
 #ifndef CLIENT_CLI_NUMBERS_HALF_H
 #define CLIENT_CLI_NUMBERS_HALF_H
 

@@ -2,6 +2,7 @@
 
 #include "client/cli/message.h"
 #include "client/cli/numbers/number.h"
+#include "client/cli/reader.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
@@ -10,78 +11,28 @@
 enum {
     WORD_BYTES = 2000, /* the longest double, written out in full, has under 1100 */
     SHOWN_BYTES = 60,
-    REPLACEMENT = 0xfffd,
 };
 
-enum encoding {
-    UTF8,
-    UTF16_LITTLE,
-    UTF16_BIG,
-};
+#define REPLACEMENT "\xef\xbf\xbd"
 
-struct reader {
-    FILE *file;
-    const char *name;
-    enum encoding encoding;
-    int ahead[2]; /* the bytes that told the encoding, the next one last */
-    int ahead_count;
+struct words {
+    struct reader reader;
     size_t line;
-    char word[WORD_BYTES + 8];
+    char word[WORD_BYTES + READER_CHARACTER_BYTES];
     size_t length;
 };
 
-static int next_byte(struct reader *reader)
+/* What cannot stand in a C string becomes the replacement character. */
+static void append(struct words *words, int character)
 {
-    return reader->ahead_count > 0 ? reader->ahead[--reader->ahead_count] : getc_unlocked(reader->file);
-}
+    char *end = words->word + words->length;
 
-/* Without a mark, UTF-16 shows by the zero byte in its first digit. */
-static void detect_encoding(struct reader *reader)
-{
-    int first = next_byte(reader), second = first == EOF ? EOF : next_byte(reader);
-
-    if ((first == 0xff && second == 0xfe) || (first > 0 && second == 0))
-        reader->encoding = UTF16_LITTLE;
-    else if ((first == 0xfe && second == 0xff) || (first == 0 && second > 0))
-        reader->encoding = UTF16_BIG;
-    reader->ahead[1] = first;
-    reader->ahead[0] = second;
-    reader->ahead_count = 2;
-}
-
-/* A UTF-16 unit as UTF-8. One that cannot stand in a C string by itself becomes the replacement character. */
-static void append(struct reader *reader, int unit)
-{
-    unsigned char *end = (unsigned char *)reader->word + reader->length;
-
-    if (unit == 0 || (unit >= 0xd800 && unit <= 0xdfff))
-        unit = REPLACEMENT;
-    if (unit < 0x80 || (reader->encoding == UTF8 && unit != REPLACEMENT)) {
-        *end++ = (unsigned char)unit;
-    } else if (unit < 0x800) {
-        *end++ = (unsigned char)(0xc0 | unit >> 6);
-        *end++ = (unsigned char)(0x80 | (unit & 0x3f));
-    } else {
-        *end++ = (unsigned char)(0xe0 | unit >> 12);
-        *end++ = (unsigned char)(0x80 | (unit >> 6 & 0x3f));
-        *end++ = (unsigned char)(0x80 | (unit & 0x3f));
-    }
+    if (character > 0)
+        end += reader_store(&words->reader, end, character);
+    else
+        end = stpcpy(end, REPLACEMENT);
     *end = '\0';
-    reader->length = (size_t)((char *)end - reader->word);
-}
-
-/* A byte of UTF-8, a unit of UTF-16, or EOF. */
-static int next_unit(struct reader *reader)
-{
-    int first = next_byte(reader);
-
-    if (first == EOF || reader->encoding == UTF8)
-        return first;
-
-    int second = next_byte(reader);
-    if (second == EOF)
-        return REPLACEMENT;
-    return reader->encoding == UTF16_LITTLE ? second << 8 | first : first << 8 | second;
+    words->length = (size_t)(end - words->word);
 }
 
 /* Drops what cannot be seen from both ends, and turns a typeset minus into a hyphen. Between digits, a
@@ -90,7 +41,6 @@ static char *tidy(char *word)
 {
     /* A byte order mark, a no-break space and a zero-width space. */
     static const char *const unseen[] = {"\xef\xbb\xbf", "\xc2\xa0", "\xe2\x80\x8b"};
-    static const char minus[] = "\xe2\x88\x92";
 
     for (size_t i = 0; i < COUNT(unseen);) {
         size_t length = strlen(word), size = strlen(unseen[i]);
@@ -103,11 +53,7 @@ static char *tidy(char *word)
             word[length - size] = '\0';
         i = leads || trails ? 0 : i + 1;
     }
-    if (strncmp(word, minus, strlen(minus)) == 0) {
-        word += strlen(minus) - 1;
-        *word = '-';
-    }
-    return word;
+    return number_with_hyphen(word);
 }
 
 /* Takes the number out of a spreadsheet's cell: a comma may follow it, and quotes may enclose it. */
@@ -123,12 +69,12 @@ static char *unwrap(char *word)
     return word + 1;
 }
 
-static int refuse(const struct reader *reader, const char *word, const char *cause, const char *type)
+static int refuse(const struct words *words, const char *word, const char *cause, const char *type)
 {
     size_t shown = strnlen(word, SHOWN_BYTES);
 
-    return message(EXIT_FAILED, "%s, line %zu: \"%.*s%s\" %s%s", reader->name, reader->line, (int)shown, word,
-                   word[shown] ? "..." : "", cause, type);
+    return message(EXIT_FAILED, "%s, line %zu: \"%.*s%s\" %s%s", words->reader.name, words->line, (int)shown,
+                   word, word[shown] ? "..." : "", cause, type);
 }
 
 static bool make_room(struct numbers *numbers)
@@ -146,51 +92,50 @@ static bool make_room(struct numbers *numbers)
     return true;
 }
 
-static int end_word(struct reader *reader, struct numbers *numbers)
+static int end_word(struct words *words, struct numbers *numbers)
 {
-    const char *word = reader->length ? unwrap(tidy(reader->word)) : "",
-               *type = trib_type_name(numbers->type);
+    const char *word = words->length ? unwrap(tidy(words->word)) : "", *type = trib_type_name(numbers->type);
 
-    reader->length = 0;
+    words->length = 0;
     if (*word == '\0')
         return EXIT_DONE;
     if (!make_room(numbers))
-        return message(EXIT_FAILED, "%s: no memory for more than %zu numbers", reader->name, numbers->count);
+        return message(EXIT_FAILED, "%s: no memory for more than %zu numbers", words->reader.name,
+                       numbers->count);
     switch (
         number_parse(numbers->type, word, numbers->values + numbers->count * trib_type_size(numbers->type))) {
     case NUMBER_OK:
         numbers->count++;
         return EXIT_DONE;
     case NUMBER_COMMA:
-        return refuse(reader, word,
+        return refuse(words, word,
                       "is ambiguous: write decimals with a point, leave out thousands separators, "
                       "and put blanks or line breaks between numbers",
                       "");
     case NUMBER_FRACTION:
-        return refuse(reader, word, "is not a whole number; use --type f64 instead of ", type);
+        return refuse(words, word, "is not a whole number; use --type f64 instead of ", type);
     case NUMBER_RANGE:
-        return refuse(reader, word, "does not fit --type ", type);
+        return refuse(words, word, "does not fit --type ", type);
     default:
-        return refuse(reader, word, "is not a number of type ", type);
+        return refuse(words, word, "is not a number of type ", type);
     }
 }
 
-static int read_all(struct reader *reader, struct numbers *numbers)
+static int read_all(struct words *words, struct numbers *numbers)
 {
     int status = EXIT_DONE;
 
-    detect_encoding(reader);
-    for (int unit = 0, previous = 0; status == EXIT_DONE && unit != EOF; previous = unit) {
-        unit = next_unit(reader);
-        if (unit == EOF && ferror(reader->file))
-            return message(EXIT_FAILED, "cannot read %s: %m", reader->name);
-        if (unit == EOF || unit == ' ' || (unit >= '\t' && unit <= '\r')) {
-            status = end_word(reader, numbers);
-            reader->line += unit == '\r' || (unit == '\n' && previous != '\r');
-        } else if (reader->length < WORD_BYTES) {
-            append(reader, unit);
+    for (int character = 0, previous = 0; status == EXIT_DONE && character != EOF; previous = character) {
+        character = reader_next(&words->reader);
+        if (character == EOF && reader_check(&words->reader) != EXIT_DONE)
+            return EXIT_FAILED;
+        if (character == EOF || character == ' ' || (character >= '\t' && character <= '\r')) {
+            status = end_word(words, numbers);
+            words->line += character == '\r' || (character == '\n' && previous != '\r');
+        } else if (words->length < WORD_BYTES) {
+            append(words, character);
         } else {
-            status = refuse(reader, reader->word,
+            status = refuse(words, words->word,
                             "is too long for a number; put blanks or line breaks between them", "");
         }
     }
@@ -199,18 +144,12 @@ static int read_all(struct reader *reader, struct numbers *numbers)
 
 int input_read(const char *path, struct numbers *numbers)
 {
-    bool from_stdin = !path || strcmp(path, "-") == 0;
-    struct reader reader = {
-        .file = from_stdin ? stdin : fopen(path, "re"),
-        .name = from_stdin ? "standard input" : path,
-        .line = 1,
-    };
+    struct words words = {.line = 1};
+    int status = reader_open(&words.reader, path);
 
-    if (!reader.file)
-        return message(EXIT_FAILED, "cannot open %s: %m", path);
-
-    int status = read_all(&reader, numbers);
-    if (!from_stdin)
-        fclose(reader.file);
+    words.reader.guesses = true;
+    if (status == EXIT_DONE)
+        status = read_all(&words, numbers);
+    reader_close(&words.reader);
     return status;
 }

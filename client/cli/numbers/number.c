@@ -13,6 +13,7 @@
 #include <string.h>
 
 #define DIGITS "0123456789"
+#define TYPESET_MINUS "\xe2\x88\x92"
 #define PLAIN_BELOW 1e16
 
 /* An integer is in the low bytes of `bits`, which come first. */
@@ -133,6 +134,15 @@ static enum number_fault parse_float(const char *text, trib_type type, union ele
     else
         element->f32 = (float)value;
     return NUMBER_OK;
+}
+
+char *number_with_hyphen(char *text)
+{
+    if (strncmp(text, TYPESET_MINUS, strlen(TYPESET_MINUS)) == 0) {
+        text += strlen(TYPESET_MINUS) - 1;
+        *text = '-';
+    }
+    return text;
 }
 
 enum number_fault number_parse(trib_type type, const char *text, void *element)

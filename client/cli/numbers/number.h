@@ -18,6 +18,9 @@ enum number_fault {
     NUMBER_RANGE,
 };
 
+/* Turns a typeset minus at the start of `text` into a hyphen. Returns where the text now starts. */
+char *number_with_hyphen(char *text);
+
 /* `element` needs no alignment. Integer types also take "5.0" and "1e3", exactly. */
 enum number_fault number_parse(trib_type type, const char *text, void *element);
 

@@ -1,6 +1,8 @@
 /* trib perf. */
+#include "client/cli/group.h"
 #include "client/cli/message.h"
 #include "client/cli/perf/sweep.h"
+#include "client/cli/status.h"
 #include "client/cli/verbs.h"
 
 static trib_status dispatch(trib_group *group, const struct measure_call *call)

@@ -1,6 +1,8 @@
 /* trib atomic: the operators on keys. */
 #include "client/cli/message.h"
 #include "client/cli/space/space.h"
+#include "client/cli/status.h"
+#include "client/cli/values.h"
 #include "client/cli/verbs.h"
 
 #include <inttypes.h>
@@ -47,7 +49,7 @@ static int parse_integer(const char *what, const char *text, int64_t *integer)
     bool negative = *text == '-', bits = strncasecmp(text, "0x", 2) == 0;
     uint64_t size;
 
-    if (!options_number(text + negative, &size) || (!bits && size > (uint64_t)INT64_MAX + negative))
+    if (!values_number(text + negative, &size) || (!bits && size > (uint64_t)INT64_MAX + negative))
         return message(EXIT_USAGE, "%s \"%s\" must be a whole number from %" PRId64 " to %" PRId64, what,
                        text, INT64_MIN, INT64_MAX);
     *integer = (int64_t)(negative ? -size : size);
@@ -73,9 +75,9 @@ static int parse_values(const char *expected, const char *value, trib_atomic_arg
     args->expected = expected;
     args->expected_size = expected ? strlen(expected) : 0;
     args->value = value ? value : input;
-    args->value_size = value ? strlen(value) : fread(input, 1, sizeof(input), stdin);
-    if (ferror(stdin))
-        return message(EXIT_FAILED, "cannot read standard input: %m");
+    args->value_size = value ? strlen(value) : 0;
+    if (!value && read_stdin(input, sizeof(input), &args->value_size) != EXIT_DONE)
+        return EXIT_FAILED;
     if (args->value_size > TRIB_VALUE_MAX || args->expected_size > TRIB_VALUE_MAX)
         return message(EXIT_USAGE, "a value may have at most %d bytes", TRIB_VALUE_MAX);
     return EXIT_DONE;
@@ -101,27 +103,27 @@ static int parse_arguments(const struct action *action, const char *const *words
 
 /* Each run of this command has a new handle, which the library would not stop from reading a lost key as new.
  */
-static void warn_if_emptied(trib_space *space, const struct options *options)
+static void warn_if_emptied(const struct space_task *task)
 {
+    const trib_space_options *wanted = &task->options->space;
     trib_space_info info = TRIB_SPACE_INFO_INIT;
 
-    if (!options->space.generation && trib_space_get_info(space, &info) == TRIB_OK && info.emptied)
+    if (!wanted->generation && trib_space_get_info(task->space, &info) == TRIB_OK && info.emptied)
         message(EXIT_DONE, "warning: space \"%s\" is volatile, and lost its keys when %s restarted",
-                options->space.name ? options->space.name : "default", info.home_name);
+                wanted->name ? wanted->name : "default", info.home_name);
 }
 
-static int operate(trib_client *client, trib_space *space, const struct options *options, void *context)
+static int operate(const struct space_task *task)
 {
-    const trib_atomic_args *args = context;
+    const trib_atomic_args *args = task->context;
     const char *key = args->key;
     trib_atomic_result result;
-    int status = exit_status_for(trib_atomic(space, args, &result));
+    int status = exit_status_for(trib_atomic(task->space, args, &result));
 
-    (void)client;
     if (status != EXIT_DONE)
         return status;
     if (!result.found && args->op != TRIB_WRITE)
-        warn_if_emptied(space, options);
+        warn_if_emptied(task);
     if (args->op >= TRIB_CAADD)
         printf("%" PRId64 "\n", result.old);
     else if (result.found && !result.applied)
@@ -134,17 +136,16 @@ static int operate(trib_client *client, trib_space *space, const struct options 
                    args->op == TRIB_CAS && !args->expected ? "it exists" : "the comparison failed");
 }
 
-static int list_keys(trib_client *client, trib_space *space, const struct options *options, void *context)
+static int list_keys(const struct space_task *task)
 {
-    const char *prefix = options->operands[1] ? options->operands[1] : "";
+    const char *prefix = task->options->operands[1] ? task->options->operands[1] : "";
     trib_key *keys;
     size_t count;
-    int status = exit_status_for(trib_list(space, prefix, strlen(prefix), &keys, &count));
+    int status = exit_status_for(trib_list(task->space, prefix, strlen(prefix), &keys, &count));
 
-    (void)client, (void)context;
     if (status != EXIT_DONE)
         return status;
-    warn_if_emptied(space, options);
+    warn_if_emptied(task);
     for (size_t i = 0; i < count; i++) {
         print_escaped(keys[i].data, keys[i].size);
         putchar('\n');
@@ -153,13 +154,11 @@ static int list_keys(trib_client *client, trib_space *space, const struct option
     return EXIT_DONE;
 }
 
-static int print_generation(trib_client *client, trib_space *space, const struct options *options,
-                            void *context)
+static int print_generation(const struct space_task *task)
 {
     trib_space_info info = TRIB_SPACE_INFO_INIT;
-    int status = exit_status_for(trib_space_get_info(space, &info));
+    int status = exit_status_for(trib_space_get_info(task->space, &info));
 
-    (void)client, (void)options, (void)context;
     if (status == EXIT_DONE)
         printf("%" PRIu64 "\n", info.generation);
     return status;

@@ -1,6 +1,7 @@
 /* trib call: a request to a program. */
 #include "client/cli/message.h"
 #include "client/cli/space/space.h"
+#include "client/cli/status.h"
 #include "client/cli/verbs.h"
 
 #include <string.h>
@@ -12,12 +13,11 @@ void verb_call_help(void)
         "of stdin.\nExit status: 0 the program said yes; 3 it said no; 4 outcome unknown.\n");
 }
 
-static int call(trib_client *client, trib_space *space, const struct options *options, void *context)
+static int call(const struct space_task *task)
 {
     trib_call_result result;
-    int status = exit_status_for(trib_call(space, context, &result));
+    int status = exit_status_for(trib_call(task->space, task->context, &result));
 
-    (void)client, (void)options;
     if (status != EXIT_DONE)
         return status;
     if (result.size)
@@ -41,9 +41,8 @@ int verb_call(const struct options *options)
         return message(EXIT_USAGE, "KEY has %zu bytes; the most is %d", args.key_size, TRIB_NAME_MAX);
     if (strcmp(request, "-") == 0) {
         args.request = input;
-        args.request_size = fread(input, 1, sizeof input, stdin);
-        if (ferror(stdin))
-            return message(EXIT_FAILED, "cannot read standard input: %m");
+        if (read_stdin(input, sizeof input, &args.request_size) != EXIT_DONE)
+            return EXIT_FAILED;
     }
     if (args.request_size > TRIB_CALL_MAX)
         return message(EXIT_USAGE, "a request may have at most %d bytes", TRIB_CALL_MAX);

@@ -3,6 +3,7 @@
 #include "client/cli/space/descendants.h"
 #include "client/cli/space/guard.h"
 #include "client/cli/space/space.h"
+#include "client/cli/status.h"
 #include "client/cli/verbs.h"
 
 #include <inttypes.h>
@@ -52,20 +53,20 @@ static struct guard_order await_signal(int signals, int other, int timeout_ms)
 }
 
 /* After a signal the request is left for trib_disconnect() to cancel, so that the queue moves on at once. */
-static int acquire(trib_client *client, trib_space *space, const struct options *options, int signals,
-                   trib_lock **lock)
+static int acquire(const struct space_task *task, int signals, trib_lock **lock)
 {
+    const struct options *options = task->options;
     trib_request *request;
     trib_status status =
-        trib_ilock_acquire(space, options->operands[0], options->shared ? TRIB_SHARED : TRIB_EXCLUSIVE,
+        trib_ilock_acquire(task->space, options->operands[0], options->shared ? TRIB_SHARED : TRIB_EXCLUSIVE,
                            options->wait_ms, lock, &request);
 
     if (status != TRIB_OK)
         return exit_status_for(status);
     while ((status = trib_test(request)) == TRIB_PENDING) {
-        trib_flush(client);
+        trib_flush(task->client);
 
-        int number = await_signal(signals, trib_client_fd(client), -1).signal;
+        int number = await_signal(signals, trib_client_fd(task->client), -1).signal;
         if (number)
             return EXIT_SIGNALLED + number;
     }
@@ -119,20 +120,19 @@ static int run_guarded(struct guard *guard, trib_lock *lock, int signals)
     return direct_guard(guard, process, lock, signals);
 }
 
-static int hold(trib_client *client, trib_space *space, const struct options *options, void *context)
+static int hold(const struct space_task *task)
 {
     static trib_lock *lock; /* an abandoned request owns it until the client disconnects */
-    struct guard guard = {.command = options->command, .lock_name = options->operands[0]};
+    struct guard guard = {.command = task->options->command, .lock_name = task->options->operands[0]};
     trib_space_info info = TRIB_SPACE_INFO_INIT;
     int signals = catch_signals(&guard.command_mask);
 
-    (void)context;
     if (signals < 0)
         return message(EXIT_FAILED, "cannot catch signals: %m");
 
-    int status = acquire(client, space, options, signals, &lock);
+    int status = acquire(task, signals, &lock);
     if (status == EXIT_DONE)
-        status = exit_status_for(trib_space_get_info(space, &info));
+        status = exit_status_for(trib_space_get_info(task->space, &info));
     guard.lease_ms = info.lease_ms;
     if (status == EXIT_DONE)
         status = run_guarded(&guard, lock, signals);

@@ -1,30 +1,31 @@
 /* trib seq, publish and subscribe: the verbs of the sequencer. */
 #include "client/cli/message.h"
 #include "client/cli/space/space.h"
+#include "client/cli/status.h"
+#include "client/cli/values.h"
 #include "client/cli/verbs.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-static int take_numbers(trib_client *client, trib_space *space, const struct options *options, void *context)
+static int take_numbers(const struct space_task *task)
 {
-    uint64_t count = *(uint64_t *)context, first;
-    int status = exit_status_for(trib_seq_next(space, options->operands[1], count, &first));
+    uint64_t count = *(uint64_t *)task->context, first;
+    int status = exit_status_for(trib_seq_next(task->space, task->options->operands[1], count, &first));
 
-    (void)client;
-    if (status == EXIT_DONE && options->operands[2])
+    if (status == EXIT_DONE && task->options->operands[2])
         printf("%" PRIu64 " %" PRIu64 "\n", first, first + count - 1);
     else if (status == EXIT_DONE)
         printf("%" PRIu64 "\n", first);
     return status;
 }
 
-static int advance(trib_client *client, trib_space *space, const struct options *options, void *context)
+static int advance(const struct space_task *task)
 {
     uint64_t last;
-    int status = exit_status_for(trib_seq_advance(space, options->operands[1], *(uint64_t *)context, &last));
+    int status = exit_status_for(
+        trib_seq_advance(task->space, task->options->operands[1], *(uint64_t *)task->context, &last));
 
-    (void)client;
     if (status == EXIT_DONE)
         printf("%" PRIu64 "\n", last);
     return status;
@@ -38,10 +39,10 @@ int verb_seq(const struct options *options)
 
     if (!next && (!name || strcmp(action, text ? "advance" : "last") != 0))
         return wrong_operands("seq next NAME [COUNT] | advance NAME USED | last NAME");
-    if (next && text && (!options_number(text, &number) || number == 0 || number > TRIB_RANGE_MAX))
+    if (next && text && (!values_number(text, &number) || number == 0 || number > TRIB_RANGE_MAX))
         return message(EXIT_USAGE, "COUNT \"%s\" must be a whole number from 1 to %" PRIu64, text,
                        TRIB_RANGE_MAX);
-    if (text && !options_number(text, &number))
+    if (text && !values_number(text, &number))
         return message(EXIT_USAGE, "USED \"%s\" must be a whole number from 0 to %" PRIu64, text, UINT64_MAX);
 
     int status = check_name("NAME", name);
@@ -83,12 +84,11 @@ static int publish_lines(trib_space *space, const char *topic)
     return status;
 }
 
-static int publish_all(trib_client *client, trib_space *space, const struct options *options, void *context)
+static int publish_all(const struct space_task *task)
 {
-    const char *topic = options->operands[0], *text = options->operands[1];
+    const char *topic = task->options->operands[0], *text = task->options->operands[1];
 
-    (void)client, (void)context;
-    return text ? publish(space, topic, text, strlen(text)) : publish_lines(space, topic);
+    return text ? publish(task->space, topic, text, strlen(text)) : publish_lines(task->space, topic);
 }
 
 int verb_publish(const struct options *options)
@@ -100,14 +100,15 @@ int verb_publish(const struct options *options)
     return status == EXIT_DONE ? in_space(options, publish_all, NULL) : status;
 }
 
-static int follow(trib_client *client, trib_space *space, const struct options *options, void *context)
+static int follow(const struct space_task *task)
 {
     trib_subscription *subscription;
-    int status = exit_status_for(trib_subscribe(space, options->operands[0], options->from, &subscription));
+    int status = exit_status_for(
+        trib_subscribe(task->space, task->options->operands[0], task->options->from, &subscription));
     bool missed = false;
 
-    (void)client, (void)context;
-    for (uint64_t printed = 0; status == EXIT_DONE && (!options->count || printed < options->count);) {
+    for (uint64_t printed = 0;
+         status == EXIT_DONE && (!task->options->count || printed < task->options->count);) {
         trib_message next;
 
         status = exit_status_for(trib_receive(subscription, &next, TRIB_FOREVER));

@@ -1,7 +1,7 @@
 #include "client/cli/space/space.h"
 
 #include "client/cli/message.h"
-#include "client/cli/verbs.h"
+#include "client/cli/status.h"
 #include "proto/text.h"
 
 #include <string.h>
@@ -21,7 +21,7 @@ int in_space(const struct options *options, space_work *work, void *context)
         return status;
     status = exit_status_for(trib_space_open(client, &options->space, &space));
     if (status == EXIT_DONE)
-        status = work(client, space, options, context);
+        status = work(&(struct space_task){client, space, options, context});
     /* The outcome is known by now, so a lost goodbye fails nothing, and need not delay it. */
     fflush(stdout);
     trib_disconnect(client);
@@ -40,6 +40,12 @@ int check_name(const char *what, const char *name)
 int wrong_operands(const char *form)
 {
     return message(EXIT_USAGE, "usage: trib %s", form);
+}
+
+int read_stdin(char *bytes, size_t room, size_t *size)
+{
+    *size = fread(bytes, 1, room, stdin);
+    return ferror(stdin) ? message(EXIT_FAILED, "cannot read standard input: %m") : EXIT_DONE;
 }
 
 void print_escaped(const char *bytes, size_t size)

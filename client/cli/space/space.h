@@ -5,7 +5,14 @@
 
 #include "client/cli/options.h"
 
-typedef int space_work(trib_client *client, trib_space *space, const struct options *options, void *context);
+struct space_task {
+    trib_client *client;
+    trib_space *space;
+    const struct options *options;
+    void *context;
+};
+
+typedef int space_work(const struct space_task *task);
 
 /* Connects, opens the space, calls `work`, and disconnects. */
 int in_space(const struct options *options, space_work *work, void *context);
@@ -16,6 +23,9 @@ int check_name(const char *what, const char *name);
 
 /* Says how the verb is used, and returns EXIT_USAGE. */
 int wrong_operands(const char *form);
+
+/* Reads stdin to its end, or until `room` bytes are full. */
+int read_stdin(char *bytes, size_t room, size_t *size);
 
 /* Writes bytes to stdout so that they stay on one line, and `printf %b` gives them back. A NUL follows them.
  */

@@ -1,35 +1,12 @@
-/* Entering and leaving the group. No signal is caught: SIGINT and SIGTERM end the process wherever it waits,
- * and the switch tells the other ranks. */
+#include "client/cli/group.h"
+
 #include "client/cli/message.h"
-#include "client/cli/verbs.h"
+#include "client/cli/status.h"
 
 enum {
     EXCUSE_CONNECT_MS = 2000,
     EXCUSE_JOIN_MS = 5000, /* longer than a launcher takes between its first and its last rank */
 };
-
-int exit_status_for(trib_status status)
-{
-    switch (status) {
-    case TRIB_OK:
-        return EXIT_DONE;
-    case TRIB_ERR_ARGUMENT:
-        return message(EXIT_USAGE, "%s", trib_last_error());
-    case TRIB_ERR_TIMEOUT:
-        return message(EXIT_NO, "%s", trib_last_error());
-    case TRIB_ERR_UNKNOWN:
-        return message(EXIT_UNKNOWN, "outcome unknown: %s", trib_last_error());
-    case TRIB_ERR_LOST:
-        return message(EXIT_LOST, "%s", trib_last_error());
-    default:
-        return message(EXIT_FAILED, "%s", trib_last_error());
-    }
-}
-
-const char *load_op(const char *source, trib_op *op)
-{
-    return trib_op_load(source, op) == TRIB_OK ? NULL : trib_last_error();
-}
 
 static trib_status join(trib_client *client, const struct options *options, trib_group **group)
 {
