@@ -6,6 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import trib
@@ -57,6 +58,16 @@ def test_atomics(client, unique):
         space.add(key)
     assert space.keys(unique) == [key]
     assert [space.delete(key), space.delete(key), space.keys(unique)] == [True, False, []]
+
+
+def test_numpy_scalars_are_numbers_and_not_their_bytes(client, unique):
+    space = client.space()
+    space.write(unique, np.int64(-41))
+    assert space.read(unique) == b"-41"
+    assert space.cas(unique, np.int8(-41), np.uint16(7)) and space.add(unique) == 7
+    for fraction in (1.5, np.float32(1.5)):
+        with pytest.raises(trib.ArgumentError, match="must be str, bytes or an integer"):
+            space.write(unique, fraction)
 
 
 def test_what_c_would_cut_short_is_refused(client, unique):

@@ -102,9 +102,7 @@ class Client(Handle):
         self._open(_connect, options)
 
     def info(self) -> ClientInfo:
-        info = Struct("trib_client_info")
-        self._call(lib.trib_client_get_info, info.pointer)
-        return info.read(ClientInfo)
+        return self._info(lib.trib_client_get_info, ClientInfo)
 
     def join(
         self,

@@ -141,9 +141,7 @@ class Combine(Handle):
         self._abandon()
 
     def info(self) -> CombineInfo:
-        info = Struct("trib_combine_info")
-        self._call(lib.trib_combine_get_info, info.pointer)
-        return info.read(CombineInfo)
+        return self._info(lib.trib_combine_get_info, CombineInfo)
 
     def _free(self, pointer: Pointer) -> int:
         return int(lib.trib_combine_close(pointer))

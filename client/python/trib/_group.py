@@ -50,9 +50,7 @@ class Group(Handle, Collectives[None]):
         return _Starter(self)
 
     def info(self) -> GroupInfo:
-        info = Struct("trib_group_info")
-        self._call(lib.trib_group_get_info, info.pointer)
-        return info.read(GroupInfo)
+        return self._info(lib.trib_group_get_info, GroupInfo)
 
     def abort(self) -> None:
         """Closes the group without waiting for unfinished operations, which then fail on every rank."""

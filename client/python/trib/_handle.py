@@ -15,7 +15,7 @@ from contextlib import suppress
 from types import TracebackType
 from typing import ClassVar, Self, TypeVar
 
-from ._arguments import Pointer
+from ._arguments import Pointer, Struct
 from ._errors import ClosedError, Error, error_of
 from ._libtrib import ffi, lib
 
@@ -113,6 +113,11 @@ class Handle:
 
     def _call(self, function: Callable[..., int], *arguments: object) -> None:
         self._use(lambda pointer: check(function(pointer, *arguments)))
+
+    def _info(self, function: Callable[..., int], kind: type[T]) -> T:
+        info = Struct(f"trib_{self._kind}_info")
+        self._call(function, info.pointer)
+        return info.read(kind)
 
     def _lineage(self) -> list["Handle"]:
         return [self, *self._parent._lineage()] if self._parent else [self]

@@ -1,6 +1,7 @@
 """Sequences, ordered multicast, locks, atomic operators and calls to programs."""
 
 from dataclasses import dataclass
+from numbers import Integral, Number
 from typing import Literal, Self
 
 from ._arguments import (
@@ -17,7 +18,7 @@ from ._arguments import (
     text,
     timeout_ms,
 )
-from ._errors import NotFoundError
+from ._errors import ArgumentError, NotFoundError
 from ._handle import Handle
 from ._libtrib import ffi, lib
 
@@ -76,8 +77,12 @@ class Gap:
 
 
 def _value(what: str, value: Data | int) -> bytes:
-    """The switch keeps integers in decimal."""
-    return b"%d" % value if isinstance(value, int) else octets(what, value)
+    """The switch keeps integers in decimal. NumPy's scalars are buffers too, but mean their numbers."""
+    if isinstance(value, int | Integral):
+        return b"%d" % int(value)
+    if isinstance(value, Number):
+        raise ArgumentError(f"{what} must be str, bytes or an integer, not {type(value).__name__}")
+    return octets(what, value)
 
 
 class Space(Handle):
@@ -93,9 +98,7 @@ class Space(Handle):
         self._open(lib.trib_space_open, options.pointer)
 
     def info(self) -> SpaceInfo:
-        info = Struct("trib_space_info")
-        self._call(lib.trib_space_get_info, info.pointer)
-        return info.read(SpaceInfo)
+        return self._info(lib.trib_space_get_info, SpaceInfo)
 
     def accept_loss(self) -> None:
         """Lets this handle use a volatile space again, after a restart has emptied it."""
