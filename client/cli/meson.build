@@ -10,7 +10,7 @@ cli_dep = declare_dependency(
 
 # The run path lets an installation find its own libtrib, in a home folder or after a move.
 cli_prefix = get_option('bindir') == 'bin' ? '$ORIGIN/..' : get_option('prefix')
-trib_program = executable('trib', 'collectives.c', 'group.c', 'keygen.c', 'main.c', 'status.c',
+trib_program = executable('trib', 'collectives.c', 'group.c', 'keygen.c', 'main.c', 'status.c', '../common/arguments.c',
     'combine/combine.c', 'combine/format.c', 'combine/lines.c', 'doctor/doctor.c', 'perf/perf.c',
     'space/atomic.c', 'space/call.c', 'space/descendants.c', 'space/guard.c', 'space/lock.c', 'space/sequence.c',
     'space/space.c',

@@ -8,9 +8,9 @@ libtrib_deps = [proto_dep, threads, dependency('libxxhash').partial_dependency(c
 # It is never unloaded, because it may have a thread running.
 libtrib = shared_library('trib', 'client.c', 'operator.c', 'progress.c', 'request.c', 'socket.c',
                          'combine/combine.c', 'combine/merger.c', 'combine/records.c', 'combine/spill.c',
-                         'group/arguments.c', 'group/collective.c', 'group/group.c',
-                         'space/atomic.c', 'space/call.c', 'space/listing.c', 'space/lock.c', 'space/sequence.c',
-                         'space/space.c', 'space/topic.c', client_settings_sources,
+                         'group/check.c', 'group/collective.c', 'group/group.c',
+                         'space/atomic.c', 'space/call.c', 'space/listing.c', 'space/lock.c', 'space/question.c',
+                         'space/sequence.c', 'space/space.c', 'space/topic.c', client_settings_sources,
                          include_directories: trib_include, dependencies: libtrib_deps,
                          gnu_symbol_visibility: 'hidden', c_args: libtrib_lto,
                          link_args: ['-Wl,-z,nodelete', libtrib_lto],

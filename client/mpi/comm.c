@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 static int keyval = MPI_KEYVAL_INVALID;
-static MPI_Group world_group;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list comms;
@@ -48,7 +47,7 @@ static bool find_world_ranks(struct comm *comm)
     for (int rank = 0; rank < comm->size; rank++)
         comm->order[rank] = rank;
     PMPI_Comm_group(comm->handle, &group);
-    PMPI_Group_translate_ranks(group, comm->size, comm->order, world_group, comm->host_of);
+    PMPI_Group_translate_ranks(group, comm->size, comm->order, world.group, comm->host_of);
     PMPI_Group_free(&group);
     for (int rank = 0; rank < comm->size; rank++) {
         if (comm->host_of[rank] == MPI_UNDEFINED)
@@ -183,7 +182,6 @@ int comm_free(MPI_Comm *handle, int (*host_free)(MPI_Comm *))
 bool comm_start(void)
 {
     list_init(&comms);
-    PMPI_Comm_group(MPI_COMM_WORLD, &world_group);
     PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &keyval, NULL);
     return comm_join(attach(MPI_COMM_WORLD, true)) != OUTCOME_NO_SWITCH;
 }
@@ -199,5 +197,4 @@ void comm_finish(void)
             PMPI_Comm_delete_attr(comm->handle, keyval);
     }
     PMPI_Comm_free_keyval(&keyval);
-    PMPI_Group_free(&world_group);
 }

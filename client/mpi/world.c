@@ -190,6 +190,7 @@ static int finish(MPI_Comm self, int keyval, void *value, void *extra)
     matrix_finish();
     PMPI_Comm_free(&world.all);
     PMPI_Comm_free(&world.self);
+    PMPI_Group_free(&world.group);
     free(world.host_of);
     return MPI_SUCCESS;
 }
@@ -209,6 +210,7 @@ void world_start(void)
 {
     PMPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
     PMPI_Comm_size(MPI_COMM_WORLD, &world.size);
+    PMPI_Comm_group(MPI_COMM_WORLD, &world.group);
     call_the_roll();
     PMPI_Comm_dup(MPI_COMM_WORLD, &world.all);
     PMPI_Comm_dup(MPI_COMM_SELF, &world.self);

@@ -19,6 +19,7 @@ struct world {
     bool switch_found;
     struct policy policy;
     int rank, size;
+    MPI_Group group;
     int *host_of;       /* for each rank, the lowest rank on its host */
     MPI_Comm all, self; /* private, so that the library's messages never meet the application's */
     char job[128];

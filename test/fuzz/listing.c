@@ -1,7 +1,7 @@
 /* It stands in for the rest of libtrib, and gives the input to trib_list() as a home's replies. */
 #include "test/fuzz/listing.h"
 
-#include "client/lib/space/space.h"
+#include "client/lib/space/question.h"
 
 #include <stdlib.h>
 

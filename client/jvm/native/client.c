@@ -1,5 +1,5 @@
 /* Loading, connections, and the wait hook through which Java cancels a call. */
-#include "glue.h"
+#include "client/jvm/native/glue.h"
 
 #define HOOK_INTERVAL_US 20000
 
@@ -21,20 +21,21 @@ static int wait_hook(void *context UNUSED)
     return failed(env) || stop;
 }
 
-static jlong client_connect(JNI_STATIC, jbyteArray address_array, jbyteArray tenant_array, jint timeout_ms,
-                            jbyteArray key_file_array, jboolean require_encryption)
+static jlong client_connect(JNI_STATIC, jobject source)
 {
-    SCOPED_BYTES address = bytes_of(env, address_array);
-    SCOPED_BYTES tenant = bytes_of(env, tenant_array);
-    SCOPED_BYTES key_file = bytes_of(env, key_file_array);
+    SCOPED_BYTES address = bytes_field(env, source, "address");
+    SCOPED_BYTES tenant = bytes_field(env, source, "tenant");
+    SCOPED_BYTES interface = bytes_field(env, source, "networkInterface");
+    SCOPED_BYTES key_file = bytes_field(env, source, "keyFile");
     trib_client_options options = TRIB_CLIENT_OPTIONS_INIT;
     trib_client *client;
 
     options.address = address.data;
     options.tenant = tenant.data;
-    options.timeout_ms = timeout_ms;
+    options.timeout_ms = int_field(env, source, "timeoutMs");
+    options.interface = interface.data;
     options.key_file = key_file.data;
-    options.require_encryption = require_encryption;
+    options.require_encryption = bool_field(env, source, "requireEncryption");
     if (failed(env) || !succeeded(env, trib_connect(&options, &client)))
         return 0;
     if (succeeded(env, trib_client_set_wait_hook(client, wait_hook, NULL, HOOK_INTERVAL_US)))
@@ -49,7 +50,7 @@ static void client_disconnect(JNI_STATIC, jlong client)
 }
 
 static const JNINativeMethod client_methods[] = {
-    {"connect", "([B[BI[BZ)J", client_connect},
+    {"connect", "(Ltributary/ClientOptions;)J", client_connect},
     {"disconnect", "(J)V", client_disconnect},
     {NULL, NULL, NULL},
 };

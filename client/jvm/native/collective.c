@@ -1,25 +1,8 @@
 /* Groups and their collectives. Java has checked that each region is as large as its call needs. */
-#include "glue.h"
+#include "client/common/arguments.h"
+#include "client/jvm/native/glue.h"
 
 #include <string.h>
-
-/* The order is that of Collective.Kind. */
-enum kind {
-    BARRIER,
-    ALLREDUCE,
-    REDUCE,
-    REDUCE_SCATTER,
-    REDUCE_SCATTERV,
-    BROADCAST,
-    GATHER,
-    SCATTER,
-    ALLGATHER,
-    ALLTOALL,
-    GATHERV,
-    SCATTERV,
-    ALLGATHERV,
-    ALLTOALLV
-};
 
 /* An array is copied, because pinning it through a wait for other ranks would stop the garbage collector. */
 struct region {
@@ -28,15 +11,10 @@ struct region {
     size_t offset, size;
 };
 
-struct call {
-    enum kind kind;
+/* It owns the blocks and counts that `given` points to. */
+struct java_call {
     struct region input, output;
-    size_t count;
-    trib_type type;
-    trib_op op;
-    int root;
-    trib_block *input_blocks, *output_blocks;
-    size_t *counts;
+    struct arguments given;
 };
 
 static void copy_region(JNIEnv *env, const struct region *region, bool to_java)
@@ -90,12 +68,23 @@ static trib_block *blocks_of(JNIEnv *env, jobject call, const char *name, int ra
     return blocks;
 }
 
-static struct call call_of(JNIEnv *env, jobject source, int ranks)
+/* Java gives a reduce-scatter's counts as the sizes of its input. */
+static size_t *counts_of(JNIEnv *env, const trib_block *blocks, int ranks)
 {
-    struct call call = {
-        .kind = int_field(env, source, "kind"),
-        .input = region_of(env, source, "input"),
-        .output = region_of(env, source, "output"),
+    size_t *counts = blocks ? allocate(env, ranks * sizeof(*counts)) : NULL;
+
+    for (int rank = 0; counts && rank < ranks; rank++)
+        counts[rank] = blocks[rank].size;
+    return counts;
+}
+
+static struct java_call call_of(JNIEnv *env, jobject source, int ranks)
+{
+    struct region input = region_of(env, source, "input"), output = region_of(env, source, "output");
+    struct arguments given = {
+        .collective = int_field(env, source, "kind"),
+        .input = input.data,
+        .output = output.data,
         .count = long_field(env, source, "count"),
         .type = int_field(env, source, "type"),
         .op = int_field(env, source, "op"),
@@ -104,69 +93,32 @@ static struct call call_of(JNIEnv *env, jobject source, int ranks)
         .output_blocks = blocks_of(env, source, "outputSizes", ranks),
     };
 
-    if (call.kind == REDUCE_SCATTERV && call.input_blocks)
-        call.counts = allocate(env, ranks * sizeof(*call.counts));
-    for (int rank = 0; call.counts && rank < ranks; rank++)
-        call.counts[rank] = call.input_blocks[rank].size;
-    return call;
+    if (given.collective == COLLECTIVE_REDUCE_SCATTERV)
+        given.counts = counts_of(env, given.input_blocks, ranks);
+    if (given.collective == COLLECTIVE_BROADCAST && input.data)
+        given.output = input.data;
+    return (struct java_call){input, output, given};
 }
 
-static void call_free(struct call *call)
+static void call_free(struct java_call *call)
 {
     if (call->input.array)
         free(call->input.data);
     if (call->output.array)
         free(call->output.data);
-    free(call->input_blocks);
-    free(call->output_blocks);
-    free(call->counts);
-}
-
-static trib_status call_run(trib_group *group, const struct call *call)
-{
-    void *input = call->input.data, *output = call->output.data;
-
-    switch (call->kind) {
-    case BARRIER:
-        return trib_barrier(group);
-    case ALLREDUCE:
-        return trib_allreduce(group, input, output, call->count, call->type, call->op);
-    case REDUCE:
-        return trib_reduce(group, input, output, call->count, call->type, call->op, call->root);
-    case REDUCE_SCATTER:
-        return trib_reduce_scatter(group, input, output, call->count, call->type, call->op);
-    case REDUCE_SCATTERV:
-        return trib_reduce_scatterv(group, input, output, call->counts, call->type, call->op);
-    case BROADCAST:
-        return trib_broadcast(group, input ? input : output, call->count, call->root);
-    case GATHER:
-        return trib_gather(group, input, output, call->count, call->root);
-    case SCATTER:
-        return trib_scatter(group, input, output, call->count, call->root);
-    case ALLGATHER:
-        return trib_allgather(group, input, output, call->count);
-    case ALLTOALL:
-        return trib_alltoall(group, input, output, call->count);
-    case GATHERV:
-        return trib_gatherv(group, input, call->count, output, call->output_blocks, call->root);
-    case SCATTERV:
-        return trib_scatterv(group, input, call->input_blocks, output, call->count, call->root);
-    case ALLGATHERV:
-        return trib_allgatherv(group, input, output, call->output_blocks);
-    case ALLTOALLV:
-        return trib_alltoallv(group, input, call->input_blocks, output, call->output_blocks);
-    }
-    return TRIB_ERR_ARGUMENT;
+    free((void *)call->given.input_blocks);
+    free((void *)call->given.output_blocks);
+    free((void *)call->given.counts);
 }
 
 static void collective(JNI_STATIC, jlong handle, jobject source)
 {
     trib_group *group = pointer_of(handle);
-    struct call call = call_of(env, source, trib_group_size(group));
+    struct java_call call = call_of(env, source, trib_group_size(group));
 
     if (!failed(env))
         copy_region(env, &call.input, false);
-    if (!failed(env) && succeeded(env, call_run(group, &call)))
+    if (!failed(env) && succeeded(env, arguments_run(group, &call.given)))
         copy_region(env, &call.output, true);
     call_free(&call);
 }

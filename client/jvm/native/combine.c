@@ -1,5 +1,5 @@
 /* Combines. Records cross in a RecordBatch, whose three arrays are copied whole. */
-#include "glue.h"
+#include "client/jvm/native/glue.h"
 
 #include <string.h>
 

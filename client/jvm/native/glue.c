@@ -1,4 +1,4 @@
-#include "glue.h"
+#include "client/jvm/native/glue.h"
 
 #include <stdarg.h>
 #include <string.h>

@@ -1,13 +1,14 @@
 /* What the JNI functions share: exceptions, and copies between Java's objects and C. Any thread may call.
  * Once an exception is pending these helpers do nothing and return 0, so a caller checks once, with
  * failed(), before it uses what they returned. */
-#ifndef TRIB_JVM_GLUE_H
-#define TRIB_JVM_GLUE_H
+#ifndef CLIENT_JVM_NATIVE_GLUE_H
+#define CLIENT_JVM_NATIVE_GLUE_H
+
+#include "trib.h"
 
 #include <jni.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <trib.h>
 
 #define UNUSED __attribute__((unused))
 /* The first two parameters of a static native method. */

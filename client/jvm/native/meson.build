@@ -10,7 +10,7 @@ if not fs.exists(jdk / 'include/jni.h')
     subdir_done()
 endif
 
-shared_library('tribjni', 'client.c', 'collective.c', 'combine.c', 'glue.c', 'space.c',
+shared_library('tribjni', 'client.c', 'collective.c', 'combine.c', 'glue.c', 'space.c', '../../common/arguments.c',
                objects: libtrib.extract_all_objects(recursive: true),
                include_directories: trib_include, dependencies: libtrib_deps,
                c_args: ['-isystem' + jdk / 'include', '-isystem' + jdk / 'include/linux'],

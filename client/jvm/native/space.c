@@ -1,5 +1,5 @@
 /* Spaces: sequences, topics, locks, keys and calls to programs. */
-#include "glue.h"
+#include "client/jvm/native/glue.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* trib.h: collectives, blocking and not. */
 #include "client/lib/error.h"
-#include "client/lib/group/arguments.h"
+#include "client/lib/group/check.h"
 #include "client/lib/request.h"
 
 struct collective_request {

@@ -1,6 +1,6 @@
 /* trib.h: atomic operators. */
 #include "client/lib/error.h"
-#include "client/lib/space/space.h"
+#include "client/lib/space/question.h"
 
 #define X(identifier, name) _Static_assert((int)TRIB_##identifier == (int)REQUEST_##identifier, #identifier);
 ATOMIC_OPS(X)

@@ -1,6 +1,6 @@
 /* trib.h: calls to programs. */
 #include "client/lib/error.h"
-#include "client/lib/space/space.h"
+#include "client/lib/space/question.h"
 
 _Static_assert(TRIB_CALL_MAX == SPACE_CALL_MAX, "trib.h and the wire must agree");
 _Static_assert(TRIB_NAME_MAX + TRIB_CALL_MAX <= RECORD_DATA_MAX, "a call must fit a record");

@@ -1,6 +1,6 @@
 /* trib.h: listing keys. Each shard gives its own in no useful order, some of them twice. */
 #include "client/lib/error.h"
-#include "client/lib/space/space.h"
+#include "client/lib/space/question.h"
 
 #include <stdlib.h>
 

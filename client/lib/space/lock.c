@@ -2,7 +2,7 @@
 #include "proto/space/lock.h"
 
 #include "client/lib/error.h"
-#include "client/lib/space/space.h"
+#include "client/lib/space/question.h"
 
 struct lock_request {
     trib_request request;

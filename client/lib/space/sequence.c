@@ -1,6 +1,6 @@
 /* trib.h: sequences, and publishing, which is taking a number with a message attached. */
 #include "client/lib/error.h"
-#include "client/lib/space/space.h"
+#include "client/lib/space/question.h"
 
 #include <inttypes.h>
 

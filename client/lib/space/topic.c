@@ -1,6 +1,6 @@
 /* trib.h: subscriptions. */
 #include "client/lib/error.h"
-#include "client/lib/space/space.h"
+#include "client/lib/space/question.h"
 #include "proto/space/subscription.h"
 
 #include <stdlib.h>

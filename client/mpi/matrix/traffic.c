@@ -25,7 +25,6 @@ struct standing {
 uint64_t *traffic_sent;
 
 static int keyval = MPI_KEYVAL_INVALID;
-static MPI_Group world_group;
 static struct peers *world_peers;
 static pthread_mutex_t peers_lock = PTHREAD_MUTEX_INITIALIZER, standing_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *standing_tree;
@@ -89,7 +88,7 @@ static struct peers *find_peers(MPI_Comm comm)
         local[rank] = rank;
     if (neighbours)
         list_neighbours(comm, sources, neighbours, local + count);
-    PMPI_Group_translate_ranks(group, count, local, world_group, peers->ranks);
+    PMPI_Group_translate_ranks(group, count, local, world.group, peers->ranks);
     for (size_t i = count; i < total; i++)
         peers->ranks[i] = local[i] == MPI_PROC_NULL ? -1 : peers->ranks[local[i]];
     PMPI_Group_free(&group);
@@ -237,7 +236,6 @@ int traffic_request_free(MPI_Request *request)
 
 void traffic_start(void)
 {
-    PMPI_Comm_group(MPI_COMM_WORLD, &world_group);
     PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget_peers, &keyval, NULL);
     world_peers = find_peers(MPI_COMM_WORLD);
     traffic_sent = world_allocate(world.size, sizeof *traffic_sent);
@@ -252,6 +250,5 @@ uint64_t *traffic_stop(void)
     standing_tree = NULL;
     free(world_peers);
     PMPI_Comm_free_keyval(&keyval);
-    PMPI_Group_free(&world_group);
     return sent;
 }

@@ -195,6 +195,12 @@ public class ShuffleTest {
     }
 
     @Test
+    public void aMissingKeyFile() throws Exception {
+        job.conf.set("tributary.key.file", ROOT.getRoot() + "/missing.key");
+        assertStock("missing.key", "key", 1, 2);
+    }
+
+    @Test
     public void aBusyNodeManager() throws Exception {
         List<Socket> idle = new ArrayList<>();
         try {

@@ -71,7 +71,7 @@ final class Arguments {
         return timeout(time);
     }
 
-    /** C numbers types, operators and fields from 1. */
+    /** C numbers collectives, types, operators and fields from 1. */
     static int code(Enum<?> value) {
         return value.ordinal() + 1;
     }

@@ -14,9 +14,9 @@ public final class Client extends Handle {
     }
 
     public static Client connect(ClientOptions options) throws TribException {
+        Objects.requireNonNull(options, "the options");
         NativeLibrary.load();
-        return new Client(Native.connect(options.address, options.tenant, options.timeoutMs, options.keyFile,
-                options.requireEncryption));
+        return new Client(Native.connect(options));
     }
 
     /** Joins the job's group "world", as the rank that the environment or the launcher gives. */

@@ -7,6 +7,7 @@ public final class ClientOptions {
     byte[] address;
     byte[] tenant;
     int timeoutMs;
+    byte[] networkInterface;
     byte[] keyFile;
     boolean requireEncryption;
 
@@ -18,6 +19,12 @@ public final class ClientOptions {
 
     public ClientOptions tenant(String value) {
         tenant = Arguments.name(value);
+        return this;
+    }
+
+    /** The interface through which to reach the switch, or its IPv4 address. By default the route decides. */
+    public ClientOptions networkInterface(String value) {
+        networkInterface = Arguments.name(value);
         return this;
     }
 

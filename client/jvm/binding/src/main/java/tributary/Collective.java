@@ -2,10 +2,10 @@ package tributary;
 
 /** The arguments of one collective, for C. {@link Group} has checked that the regions are large enough. */
 final class Collective {
-    /** The order is that of `enum kind` in collective.c. */
+    /** The order is that of COLLECTIVES in proto/call.h. */
     enum Kind {
-        BARRIER, ALLREDUCE, REDUCE, REDUCE_SCATTER, REDUCE_SCATTERV, BROADCAST, GATHER, SCATTER, ALLGATHER,
-        ALLTOALL, GATHERV, SCATTERV, ALLGATHERV, ALLTOALLV
+        BARRIER, ALLREDUCE, REDUCE, REDUCE_SCATTER, REDUCE_SCATTERV, BROADCAST, GATHER, GATHERV, SCATTER, SCATTERV,
+        ALLGATHER, ALLGATHERV, ALLTOALL, ALLTOALLV
     }
 
     final int kind;
@@ -20,7 +20,7 @@ final class Collective {
     int[] outputSizes;
 
     Collective(Kind kind, Region input, Region output, long count) {
-        this.kind = kind.ordinal();
+        this.kind = Arguments.code(kind);
         this.input = input;
         this.output = output;
         this.count = count;

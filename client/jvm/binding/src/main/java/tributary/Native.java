@@ -7,8 +7,7 @@ package tributary;
 final class Native {
     private Native() {}
 
-    static native long connect(byte[] address, byte[] tenant, int timeoutMs, byte[] keyFile, boolean requireEncryption)
-            throws TribException;
+    static native long connect(ClientOptions options) throws TribException;
 
     static native void disconnect(long client) throws TribException;
 

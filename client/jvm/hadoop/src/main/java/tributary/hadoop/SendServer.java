@@ -17,7 +17,6 @@ import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import tributary.Client;
-import tributary.shuffle.SharedClient;
 
 /** In a NodeManager: sends map output through the switch when a reducer asks, on a thread for each stream. */
 final class SendServer implements AutoCloseable {

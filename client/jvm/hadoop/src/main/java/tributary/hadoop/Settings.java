@@ -18,6 +18,7 @@ final class Settings {
         client = new ClientOptions()
                 .address(text(conf, "tributary.switch"))
                 .tenant(text(conf, "tributary.tenant"))
+                .keyFile(text(conf, "tributary.key.file"))
                 .timeout(time(conf, "tributary.timeout", null));
         port = (int) number(conf, "tributary.shuffle.port", 13563, 65535);
         joinTimeout = time(conf, "tributary.join.timeout", Duration.ofSeconds(30));

@@ -1,4 +1,4 @@
-package tributary.shuffle;
+package tributary.hadoop;
 
 import java.io.IOException;
 import java.time.Duration;
@@ -6,8 +6,8 @@ import tributary.Client;
 import tributary.ClientOptions;
 import tributary.TribException;
 
-/** One connection for all tasks of a process. It is made on first use, and an absent switch is remembered. */
-public final class SharedClient implements AutoCloseable {
+/** One connection for all streams of a NodeManager. It is made on first use, and an absent switch is remembered. */
+final class SharedClient implements AutoCloseable {
     private final ClientOptions options;
     private final Duration retryAfter;
 
@@ -17,13 +17,13 @@ public final class SharedClient implements AutoCloseable {
     private boolean closed;
 
     /** @param retryAfter for how long a failure to connect is repeated without asking the switch */
-    public SharedClient(ClientOptions options, Duration retryAfter) {
+    SharedClient(ClientOptions options, Duration retryAfter) {
         this.options = options;
         this.retryAfter = retryAfter;
     }
 
     /** Callers must not close the client. */
-    public synchronized Client get() throws IOException {
+    synchronized Client get() throws IOException {
         if (closed) {
             throw new IOException("the connection to the switch is closed");
         }

@@ -1,4 +1,4 @@
-#include "client/lib/group/arguments.h"
+#include "client/lib/group/check.h"
 
 #include "client/common/shape.h"
 #include "client/lib/error.h"
