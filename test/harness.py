@@ -15,6 +15,7 @@ import inspect
 import json
 import os
 import pickle
+import re
 import shlex
 import subprocess
 import sys
@@ -125,6 +126,13 @@ def wait_for(condition: Callable[[], T | None], what: str = "the condition", tim
         assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
         time.sleep(0.02)
     return value
+
+
+def assert_self_contained(library: Path, symbol: str) -> None:
+    """For a binding's library, with libtrib inside: it needs only libc and libsodium, and has one export."""
+    needed = re.findall(r"NEEDED.*\[(.*)\]", run(["readelf", "-d", library]).stdout)
+    assert all(name.startswith(("libc.", "libm.", "libsodium.", "ld-linux")) for name in needed), needed
+    assert run(["nm", "-Dj", "--defined-only", library]).stdout.split() == [symbol]
 
 
 def _run_test_inside(file: str, name: str, saved: str) -> None:

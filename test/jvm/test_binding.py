@@ -5,7 +5,7 @@ import zipfile
 
 from jvms import CHEAP, classpath, jar, programs
 
-from harness import BUILD, ROOT, run
+from harness import BUILD, ROOT, assert_self_contained, in_lab, run
 from manual.shell import follow_test
 
 SOURCES = ROOT / "client/jvm/binding/src/main/java/tributary"
@@ -49,9 +49,7 @@ def test_the_jar_needs_only_java_8_libc_and_libsodium(tmp_path):
             archive.extractall(tmp_path)
     assert {int.from_bytes(file.read_bytes()[6:8]) for file in tmp_path.rglob("*.class")} == {52}
     (library,) = tmp_path.rglob("*.so")
-    needed = re.findall(r"NEEDED.*\[(.*)\]", run(["readelf", "-d", library]).stdout)
-    assert all(name.startswith(("libc.", "libm.", "libsodium.", "ld-linux")) for name in needed), needed
-    assert run(["nm", "-Dj", "--defined-only", library]).stdout.split() == ["JNI_OnLoad"]
+    assert_self_contained(library, "JNI_OnLoad")
 
 
 def test_the_enums_follow_the_header():
@@ -68,6 +66,21 @@ def test_the_enums_follow_the_header():
         numbers = {name: int(number) for name, number in re.findall(rf"{prefix}(\w+) = (\d+)", body)}
         numbers = {name: number for name, number in numbers.items() if not name.endswith("_LOADED")}
         assert numbers == {name: i for i, name in enumerate(names((SOURCES / f"{java}.java").read_text()), 1)}
+
+
+def test_the_kinds_of_collective_follow_the_wire():
+    wire = re.findall(r"X\((\w+), (\d+), ", (ROOT / "proto/call.h").read_text())
+    kinds = re.search(r"enum Kind {(.*?)}", (SOURCES / "Collective.java").read_text(), re.S)[1]
+    assert [(int(number), name) for name, number in wire] == list(enumerate(re.findall(r"\w+", kinds), 1))
+
+
+@in_lab("--hosts 1")
+def test_a_client_uses_the_interface_that_it_is_told():
+    """In a lab, since a switch on loopback is reached whatever the setting says."""
+    path = f"{jar('tributary')}:{programs('tributary')}"
+    through = ["java", *CHEAP, "-cp", path, "tributary.Through"]
+    assert run([*through, "eth0"], env={"TRIB_INTERFACE": "wrong"}).stdout == "1\n"
+    assert '"wrong" is no interface' in run([*through, "wrong"], status=1).stderr
 
 
 def test_the_example_in_the_docs(tmp_path):

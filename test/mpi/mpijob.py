@@ -4,7 +4,7 @@ import re
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import BUILD, Result, background, run, tribctl, wait_for
+from harness import BUILD, ROOT, Result, background, run, tribctl, wait_for
 
 CHECK = {"openmpi": "mpi-check", "mpich": "mpi-check-mpich"}
 LIBRARY = {
@@ -29,6 +29,13 @@ def mpirun(command, options="", mpi="openmpi", status=0, **env):
 
 def check(scenarios, options="", mpi="openmpi", **how):
     return mpirun(f"{CHECK[mpi]} {scenarios}", options, mpi, **how)
+
+
+def fortran(name, mpi, interface, folder):
+    """Compiles test/mpi/NAME.F90 into the folder, and returns the program."""
+    flags = f"-O0 -w -fallow-argument-mismatch -ffree-line-length-none -D{interface} -D{mpi}"
+    run(f"mpifort.{mpi} {flags} {ROOT}/test/mpi/{name}.F90 -o {folder}/{name}")
+    return folder / name
 
 
 def offloaded(result):

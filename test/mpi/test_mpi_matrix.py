@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 
 import pytest
-from mpijob import CHECK, LIBRARY, check, mpirun, offloaded
+from mpijob import CHECK, LIBRARY, check, fortran, mpirun, offloaded
 
-from harness import ROOT, in_lab, run
+from harness import in_lab, run
 
 
 def rows_of(path):
@@ -49,9 +49,8 @@ def test_every_counted_call_from_c(tmp_path, mpi):
 )
 @in_lab("--hosts 3 --bridge")
 def test_every_counted_call_from_fortran_without_a_switch(tmp_path, mpi, interface):
-    flags = f"-O0 -w -fallow-argument-mismatch -ffree-line-length-none -D{interface} -D{mpi}"
-    run(f"mpifort.{mpi} {flags} {ROOT}/test/mpi/traffic.F90 -o {tmp_path}/traffic")
-    result = mpirun(tmp_path / "traffic", mpi=mpi, TRIB_MPI_MATRIX=f"{tmp_path}/m.csv", TRIB_SWITCH="")
+    program = fortran("traffic", mpi, interface, tmp_path)
+    result = mpirun(program, mpi=mpi, TRIB_MPI_MATRIX=f"{tmp_path}/m.csv", TRIB_SWITCH="")
     assert_true_matrix(tmp_path / "m.csv", result, ["h0", "h1", "h2"])
 
 

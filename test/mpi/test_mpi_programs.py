@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from mpijob import KINDS, LIBRARY, assert_switch_did, mpirun, offloaded, operations, passed
+from mpijob import KINDS, LIBRARY, assert_switch_did, fortran, mpirun, offloaded, operations, passed
 
 from harness import ROOT, in_lab, run, tribctl
 
@@ -16,8 +16,7 @@ HERE = ROOT / "test/mpi"
 @pytest.mark.parametrize(("mpi", "other"), [("openmpi", "mpich"), ("mpich", "openmpi")])
 @in_lab("--hosts 2")
 def test_fortran(tmp_path, mpi, other, interface):
-    program = tmp_path / "collectives"
-    run(f"mpifort.{mpi} -O0 -w -fallow-argument-mismatch -D{interface} {HERE}/collectives.F90 -o {program}")
+    program = fortran("collectives", mpi, interface, tmp_path)
     result = mpirun(program, mpi=mpi)
     assert offloaded(result) == dict.fromkeys(KINDS, 1) | {"reduce_scatter": 2, "alltoallv": 2}
     assert_switch_did(result)

@@ -1,7 +1,6 @@
 """The wheel that scripts/python.sh built from the checkout, pip with a git URL, and docs/python.md."""
 
 import os
-import re
 import shutil
 import sys
 import zipfile
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, run
+from harness import ROOT, assert_self_contained, run
 from manual.shell import follow_test
 
 
@@ -20,9 +19,7 @@ def test_the_wheel_needs_only_libc_and_libsodium(tmp_path):
     assert {path.name.partition("-")[0] for path in tmp_path.iterdir()} == {"trib"}
     assert (tmp_path / "trib/py.typed").exists() and not list(tmp_path.rglob("*.pyc"))
     (library,) = tmp_path.rglob("*.so")
-    needed = re.findall(r"NEEDED.*\[(.*)\]", run(["readelf", "-d", library]).stdout)
-    assert all(name.startswith(("libc.", "libm.", "libsodium.", "ld-linux")) for name in needed), needed
-    assert run(["nm", "-Dj", "--defined-only", library]).stdout.split() == ["PyInit__libtrib"]
+    assert_self_contained(library, "PyInit__libtrib")
 
 
 def test_pip_installs_from_a_git_url_without_dpdk(tmp_path, switch, unique):

@@ -7,6 +7,9 @@ from pathlib import Path
 # A tmpfs that exists only in the lab's mount namespace, so labs never meet and nothing needs removing.
 LAB_DIR = Path("/run/trib-lab")
 
+# What tells a process its place in a job. A new lab, and mpirun, must not inherit them.
+IDENTITY = ("TRIB_JOB", "TRIB_RANK", "TRIB_SIZE")
+
 
 class LabError(Exception):
     """Something failed. The message names the thing, the cause and the way out."""

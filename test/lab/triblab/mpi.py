@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from .common import LAB_DIR, LabError
+from .common import IDENTITY, LAB_DIR, LabError
 
 FLAVOURS = ("openmpi", "mpich")
 AGENT = LAB_DIR / "remote-shell"
@@ -80,7 +80,7 @@ def prepare(flavour: str, hosts: list[str], each: int, plain: bool) -> list[str]
     agent.write_text(REMOTE_SHELL)
     agent.chmod(0o755)
     agent.replace(AGENT)
-    for name in ("TRIB_JOB", "TRIB_RANK", "TRIB_SIZE"):
+    for name in IDENTITY:
         os.environ.pop(name, None)
     launch = _open_mpi if flavour == "openmpi" else _mpich
     return [*launch(hosts, each, None if plain else _preload(flavour)), "-np", str(len(hosts) * each)]

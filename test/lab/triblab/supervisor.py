@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 
 from . import kernel, keys, network, state
-from .common import LAB_DIR, LabError, say, shell_status
+from .common import IDENTITY, LAB_DIR, LabError, say, shell_status
 from .switches import Daemon, socket_path
 from .topology import Topology
 
@@ -97,7 +97,7 @@ class Supervisor:
         return status or int(any(daemon.failed for daemon in self.daemons.values()))
 
     def _export(self) -> None:
-        for name in ("TRIB_JOB", "TRIB_RANK", "TRIB_SIZE", "TRIB_SWITCH", "TRIB_CONTROL"):
+        for name in (*IDENTITY, "TRIB_SWITCH", "TRIB_CONTROL"):
             os.environ.pop(name, None)
         os.environ["TRIB_LAB"] = str(LAB_DIR)
         os.environ["TRIB_KEY_FILE"] = keys.make(self.topology.options)
