@@ -1,7 +1,7 @@
 #include "client/cli/values.h"
 
 #include "client/cli/perf/measure.h"
-#include "client/common/text.h"
+#include "client/common/scan.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -38,7 +38,7 @@ const char *parse_int(const char *text, void *field)
 {
     uint32_t value;
 
-    if (!text_to_unsigned(text, &value) || value > MEASURE_MAX_ITERATIONS)
+    if (!scan_unsigned(text, &value) || value > MEASURE_MAX_ITERATIONS)
         return "a whole number from 0 to 10000000";
     *(int *)field = (int)value;
     return NULL;
@@ -51,8 +51,7 @@ const char *parse_positive(const char *text, void *field)
 
 const char *parse_seconds(const char *text, void *field)
 {
-    return text_seconds_to_ms(text, field) && *(uint32_t *)field > 0 ? NULL
-                                                                     : "a number of seconds, 0.5 or more";
+    return scan_seconds(text, field) && *(uint32_t *)field > 0 ? NULL : "a number of seconds, 0.5 or more";
 }
 
 bool values_number(const char *text, uint64_t *number)
@@ -71,12 +70,12 @@ const char *parse_count(const char *text, void *field)
 
 const char *parse_wait(const char *text, void *field)
 {
-    return text_seconds_to_ms(text, field) ? NULL : "a number of seconds, 0 or more";
+    return scan_seconds(text, field) ? NULL : "a number of seconds, 0 or more";
 }
 
 const char *parse_lease(const char *text, void *field)
 {
-    return text_seconds_to_ms(text, field) && *(uint32_t *)field >= MIN_LEASE_MS
+    return scan_seconds(text, field) && *(uint32_t *)field >= MIN_LEASE_MS
                ? NULL
                : "a number of seconds, 0.1 or more";
 }
@@ -85,7 +84,7 @@ const char *parse_lease(const char *text, void *field)
 const char *parse_ttl(const char *text, void *field)
 {
     uint32_t syntax;
-    double ms = text_seconds_to_ms(text, &syntax) ? strtod(text, NULL) * 1000 : 0;
+    double ms = scan_seconds(text, &syntax) ? strtod(text, NULL) * 1000 : 0;
 
     if (ms < 1 || ms > 1e12)
         return "a number of seconds from 0.001 to 1000000000";
@@ -156,30 +155,9 @@ const char *parse_op(const char *text, void *field)
     return wanted;
 }
 
-/* Reads "8", "64K" or "16MiB". Returns where it ends, or NULL. */
-static const char *read_bytes(const char *text, size_t *bytes)
-{
-    static const char units[] = "KMG";
-    char *end;
-
-    if (!isdigit((unsigned char)*text))
-        return NULL;
-
-    unsigned long long number = strtoull(text, &end, 10);
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
-
-    if (number > (SIZE_MAX / 4) >> shift)
-        return NULL;
-    *bytes = (size_t)number << shift;
-    if (unit)
-        end += strncmp(end + 1, "iB", 2) == 0 ? 3 : 1;
-    return end;
-}
-
 const char *parse_bytes(const char *text, void *field)
 {
-    const char *end = read_bytes(text, field);
+    const char *end = scan_size(text, field);
 
     return end && !*end && *(size_t *)field > 0 ? NULL : "a size above 0, such as 8, 64K, 16M or 3G";
 }
@@ -189,7 +167,7 @@ const char *parse_sizes(const char *text, void *field)
     struct measure_plan *plan = field;
 
     for (plan->size_count = 0; plan->size_count < MEASURE_MAX_SIZES; text++) {
-        text = read_bytes(text, &plan->sizes[plan->size_count++]);
+        text = scan_size(text, &plan->sizes[plan->size_count++]);
         if (text && *text == '\0')
             return NULL;
         if (!text || *text != ',')

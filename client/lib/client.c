@@ -3,6 +3,7 @@
 
 #include "client/lib/combine/combine.h"
 #include "client/lib/error.h"
+#include "client/lib/sized.h"
 #include "client/lib/space/space.h"
 #include "proto/text.h"
 
@@ -177,17 +178,6 @@ trib_status trib_disconnect(trib_client *client)
     return status;
 }
 
-trib_status client_give_info(void *theirs, const void *ours, size_t size)
-{
-    size_t their_size = *(const size_t *)theirs;
-
-    if (their_size < sizeof their_size)
-        return error_set(TRIB_ERR_ARGUMENT, "struct_size is %zu; start from the struct's _INIT value",
-                         their_size);
-    memcpy((size_t *)theirs + 1, (const size_t *)ours + 1, min_u64(their_size, size) - sizeof their_size);
-    return TRIB_OK;
-}
-
 trib_status trib_client_get_info(trib_client *client, trib_client_info *info)
 {
     if (!client || !info)
@@ -219,5 +209,5 @@ trib_status trib_client_get_info(trib_client *client, trib_client_info *info)
     text_address(own.switch_address, dialer->peer.ip, dialer->peer.udp_port);
     text_address(own.local_address, udp->local_ip, udp->local_port);
     client_exit(client);
-    return client_give_info(info, &own, sizeof own);
+    return sized_give(info, &own, sizeof own);
 }

@@ -67,9 +67,6 @@ struct trib_group {
 trib_status client_enter(trib_client *client);
 void client_exit(trib_client *client);
 trib_status client_random(uint64_t *value);
-/* Fills the caller's version of an info struct from ours. */
-trib_status client_give_info(void *theirs, const void *ours, size_t size);
-
 /* group.c. Fills what a membership needs before session_join(). */
 trib_status group_prepare(struct membership *membership, const trib_group_options *options);
 /* The rest of group.c needs the lock. */

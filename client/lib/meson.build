@@ -1,4 +1,5 @@
-client_settings_sources = files('error.c', 'names.c', 'settings/key.c', 'settings/launcher.c', 'settings/settings.c',
+client_settings_sources = files('error.c', 'names.c', 'sized.c', 'settings/check.c', 'settings/client.c',
+                                'settings/group.c', 'settings/key.c', 'settings/launcher.c',
                                 'settings/source.c') + client_common_sources
 
 # A pipelined request is a dozen small calls across files, which cost as much as the work unless inlined.

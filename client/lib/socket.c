@@ -1,6 +1,7 @@
 #include "client/lib/socket.h"
 
-#include "client/common/text.h"
+#include "client/common/process.h"
+#include "client/common/scan.h"
 #include "client/lib/error.h"
 #include "proto/number.h"
 #include "proto/text.h"
@@ -161,12 +162,12 @@ static trib_status find_route(struct udp_socket *udp, const struct client_settin
 
 static trib_status configure(struct udp_socket *udp, const char *interface)
 {
-    const char *size_text = text_from_environment("TRIB_SOCKET_BUFFER"),
-               *offload = text_from_environment("TRIB_OFFLOAD");
+    const char *size_text = process_variable("TRIB_SOCKET_BUFFER"),
+               *offload = process_variable("TRIB_OFFLOAD");
     struct sockaddr_in address = {0};
     uint32_t size = BUFFER_WANTED;
 
-    if (size_text && (!text_to_unsigned(size_text, &size) || size > INT32_MAX))
+    if (size_text && (!scan_unsigned(size_text, &size) || size > INT32_MAX))
         return error_set(TRIB_ERR_ARGUMENT, "TRIB_SOCKET_BUFFER: \"%.40s\" is not a number of bytes",
                          size_text);
     if (offload && strcmp(offload, "0") != 0 && strcmp(offload, "1") != 0)

@@ -1,5 +1,5 @@
 /* Gives a communicator its group and its shared memory, by a vote on the host's MPI, and takes them away. */
-#include "client/common/text.h"
+#include "client/common/process.h"
 #include "client/mpi/comm.h"
 #include "proto/text.h"
 
@@ -68,7 +68,7 @@ static enum outcome enter_group(struct comm *comm, const struct ballot *first)
     options.job = world.job;
     options.rank = comm->host;
     options.size = comm->hosts;
-    options.join_timeout_ms = text_from_environment("TRIB_JOIN_TIMEOUT") ? 0 : JOIN_TIMEOUT_MS;
+    options.join_timeout_ms = process_variable("TRIB_JOIN_TIMEOUT") ? 0 : JOIN_TIMEOUT_MS;
 
     trib_status status = trib_group_join(client, &options, &comm->group);
     if (status == TRIB_OK)

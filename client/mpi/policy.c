@@ -1,10 +1,9 @@
 #include "client/mpi/policy.h"
 
-#include "client/common/text.h"
+#include "client/common/process.h"
+#include "client/common/scan.h"
 #include "proto/text.h"
 
-#include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define OFFLOAD "TRIB_MPI_OFFLOAD"
@@ -37,55 +36,26 @@ bool kind_is_sized(enum kind kind)
     return kinds[kind].sized;
 }
 
-/* 1 or 0, or -1 for any other word. */
-static int truth_of(const char *text)
-{
-    static const char *const words[] = {"0", "1", "off", "on", "no", "yes", "false", "true"};
-
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
-        if (strcasecmp(text, words[i]) == 0)
-            return (int)(i % 2);
-    }
-    return -1;
-}
-
-/* Returns what follows the size, or NULL if there is none here or it is too large. */
-static const char *read_size(const char *text, int64_t *bytes)
-{
-    static const char units[] = "KMG";
-    size_t digits = strspn(text, "0123456789");
-    const char *unit = text[digits] ? strchr(units, toupper((unsigned char)text[digits])) : NULL;
-    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-
-    *bytes = strtoll(text, NULL, 10);
-    if (!digits || *bytes >= ANY_SIZE >> shift)
-        return NULL;
-    *bytes <<= shift;
-    return text + digits + (unit != NULL);
-}
-
 static bool read_range(const char *text, struct range *range)
 {
-    int64_t most = ANY_SIZE - 1;
+    size_t least = 0, most = ANY_SIZE - 1;
 
-    *range = (struct range){0};
-    if (strcmp(text, "-") == 0 || (*text != '-' && !(text = read_size(text, &range->least))) ||
-        *text++ != '-')
+    if (strcmp(text, "-") == 0 || (*text != '-' && !(text = scan_size(text, &least))) || *text++ != '-')
         return false;
-    if (*text && (!(text = read_size(text, &most)) || *text))
+    if (*text && (!(text = scan_size(text, &most)) || *text))
         return false;
-    range->end = most + 1;
-    return range->least <= most;
+    *range = (struct range){(int64_t)least, (int64_t)most + 1};
+    return least <= most;
 }
 
 static bool apply_rule(struct policy *policy, char *rule, char *error, size_t room)
 {
     const char *name = strsep(&rule, "="), *value = rule ? rule : "on";
-    int truth = truth_of(value);
-    struct range range = {0, truth == 1 ? ANY_SIZE : 0};
+    bool on = false, is_range = !scan_truth(value, &on);
+    struct range range = {0, on ? ANY_SIZE : 0};
     bool all = strcasecmp(name, "all") == 0, known = all;
 
-    if (truth < 0 && !read_range(value, &range)) {
+    if (is_range && !read_range(value, &range)) {
         text_format(error, room,
                     OFFLOAD ": %.40s: \"%.40s\" is not on, off or a range of bytes such as 8-64K, -4K or 1M-",
                     name, value);
@@ -95,12 +65,12 @@ static bool apply_rule(struct policy *policy, char *rule, char *error, size_t ro
         if (!all && strcasecmp(name, kinds[kind].name) != 0)
             continue;
         known = true;
-        if (truth < 0 && !kinds[kind].sized && !all) {
+        if (is_range && !kinds[kind].sized && !all) {
             text_format(error, room, OFFLOAD ": %s has no size that all ranks know; set it to on or off",
                         name);
             return false;
         }
-        for (int tier = 0; tier < TIER_COUNT && (truth >= 0 || kinds[kind].sized); tier++)
+        for (int tier = 0; tier < TIER_COUNT && (!is_range || kinds[kind].sized); tier++)
             policy->ranges[kind][tier] = range;
     }
     if (!known)
@@ -110,7 +80,7 @@ static bool apply_rule(struct policy *policy, char *rule, char *error, size_t ro
 
 static bool read_rules(struct policy *policy, char *error, size_t room)
 {
-    const char *text = text_from_environment(OFFLOAD);
+    const char *text = process_variable(OFFLOAD);
     char rules[RULES_BYTES], *rest;
     size_t length = 0;
 
@@ -132,21 +102,25 @@ static bool read_rules(struct policy *policy, char *error, size_t room)
 
 static bool read_flag(const char *variable, int64_t *flag, char *error, size_t room)
 {
-    const char *text = text_from_environment(variable);
+    const char *text = process_variable(variable);
+    bool on = *flag;
 
-    if (text && (*flag = truth_of(text)) < 0)
+    if (text && !scan_truth(text, &on)) {
         text_format(error, room, "%s: \"%.40s\" is neither 1 nor 0", variable, text);
-    return *flag >= 0;
+        return false;
+    }
+    *flag = on;
+    return true;
 }
 
 bool policy_read(struct policy *policy, char *error, size_t room)
 {
-    const char *after = text_from_environment("TRIB_MPI_JOIN_AFTER");
+    const char *after = process_variable("TRIB_MPI_JOIN_AFTER");
     uint32_t calls = 0;
 
     *policy = (struct policy){.shared_memory = 1};
     memcpy(policy->ranges, policy_defaults, sizeof policy->ranges);
-    if (after && !text_to_unsigned(after, &calls)) {
+    if (after && !scan_unsigned(after, &calls)) {
         text_format(error, room, "TRIB_MPI_JOIN_AFTER: \"%.40s\" is not a number of calls, such as 20",
                     after);
         return false;

@@ -1,6 +1,6 @@
 #include "client/mpi/world.h"
 
-#include "client/common/text.h"
+#include "client/common/process.h"
 #include "client/mpi/comm.h"
 #include "client/mpi/matrix/matrix.h"
 #include "client/mpi/report.h"
@@ -167,7 +167,7 @@ static void find_hosts(void)
 
 static void name_job(void)
 {
-    const char *given = text_from_environment("TRIB_JOB"), *stem = given ? given : "mpi";
+    const char *given = process_variable("TRIB_JOB"), *stem = given ? given : "mpi";
     uint64_t unique = (uint64_t)(PMPI_Wtime() * 1e9);
 
     if (getrandom(&unique, sizeof unique, 0) < 0)

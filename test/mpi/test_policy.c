@@ -28,6 +28,7 @@ static const struct {
     {"bcast=8-64K", 7, OUTCOME_SIZE},
     {"bcast=8-64K", 8, OUTCOME_OFFLOADED},
     {"bcast=8-64K", 65536, OUTCOME_OFFLOADED},
+    {"bcast=8-64KiB", 65536, OUTCOME_OFFLOADED},
     {"bcast=8-64K", 65537, OUTCOME_SIZE},
     {" BCAST = -1m ,\r\n", 1 << 20, OUTCOME_OFFLOADED},
     {"all=-1M", (1 << 20) + 1, OUTCOME_SIZE},

@@ -4,7 +4,7 @@
 #include "client/cli/perf/pattern.h"
 #include "client/cli/status.h"
 #include "client/cli/verbs.h"
-#include "client/common/text.h"
+#include "client/common/process.h"
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
@@ -115,10 +115,10 @@ static void print_allreduce(const char *fault, const trib_client_info *info)
 
 static int examine(trib_client *client)
 {
-    const char *offload = text_from_environment("TRIB_OFFLOAD");
+    const char *offload = process_variable("TRIB_OFFLOAD");
     struct observations seen = {
         .info = TRIB_CLIENT_INFO_INIT,
-        .buffer_limited_by_user = text_from_environment("TRIB_SOCKET_BUFFER") != NULL,
+        .buffer_limited_by_user = process_variable("TRIB_SOCKET_BUFFER") != NULL,
         .offload_disabled_by_user = offload && strcmp(offload, "0") == 0,
     };
     int status = exit_status_for(trib_client_get_info(client, &seen.info));

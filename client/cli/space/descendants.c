@@ -1,11 +1,11 @@
 #include "client/cli/space/descendants.h"
 
+#include "client/common/process.h"
+
 #include <dirent.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,30 +23,12 @@ int64_t boot_time_ms(void)
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* 0 if it has none, or is gone. */
-static pid_t parent_of(pid_t process)
-{
-    char text[256];
-
-    snprintf(text, sizeof(text), "/proc/%d/stat", process);
-
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return 0;
-    text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
-    fclose(file);
-
-    /* "PID (NAME) STATE PARENT ...", where NAME may hold anything. */
-    const char *name_end = strrchr(text, ')');
-    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
-}
-
 static bool is_descendant(pid_t process)
 {
     pid_t self = getpid();
 
     for (int generation = 0; process > 1 && generation < MAX_GENERATIONS; generation++) {
-        process = parent_of(process);
+        process = process_parent(process);
         if (process == self)
             return true;
     }

@@ -1,9 +1,10 @@
 /* trib.h: opening and closing combines. */
 #include "client/lib/combine/combine.h"
 
-#include "client/common/text.h"
+#include "client/common/process.h"
 #include "client/lib/error.h"
 #include "client/lib/operator.h"
+#include "client/lib/sized.h"
 
 #include <stdlib.h>
 
@@ -103,7 +104,7 @@ static trib_status take_recipe(const trib_combine_options *options, unsigned siz
 
 static trib_status prepare_receiver(trib_combine *combine, const trib_combine_options *options)
 {
-    const char *folder = options->spill_folder ? options->spill_folder : text_from_environment("TMPDIR");
+    const char *folder = options->spill_folder ? options->spill_folder : process_variable("TMPDIR");
     struct merger *merger = &combine->merger;
 
     combine->partial = options->partial;
@@ -123,10 +124,10 @@ static trib_status prepare(trib_combine *combine, const trib_group_options *grou
 {
     trib_group_options own_group = TRIB_GROUP_OPTIONS_INIT;
     trib_combine_options own = TRIB_COMBINE_OPTIONS_INIT;
-    trib_status status = settings_adopt("trib_combine_options", options, &own, sizeof own);
+    trib_status status = sized_take("trib_combine_options", options, &own, sizeof own);
 
     if (status == TRIB_OK)
-        status = settings_adopt("trib_group_options", group, &own_group, sizeof own_group);
+        status = sized_take("trib_group_options", group, &own_group, sizeof own_group);
     if (status == TRIB_OK && own.memory && own.memory < MERGER_MEMORY_MIN)
         status = error_set(TRIB_ERR_ARGUMENT, "a receiver needs at least 1 MiB of memory, not %zu bytes",
                            own.memory);
@@ -305,5 +306,5 @@ trib_status trib_combine_get_info(trib_combine *combine, trib_combine_info *info
                              .bytes_spilled = counter_get(&combine->merger.bytes_spilled),
                              .merged_key_max = ITEM_KEY_MAX};
     client_exit(combine->client);
-    return client_give_info(info, &own, sizeof own);
+    return sized_give(info, &own, sizeof own);
 }

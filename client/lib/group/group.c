@@ -2,6 +2,7 @@
 #include "client/lib/error.h"
 #include "client/lib/operator.h"
 #include "client/lib/request.h"
+#include "client/lib/sized.h"
 
 #include <stdlib.h>
 
@@ -46,7 +47,7 @@ trib_status group_prepare(struct membership *membership, const trib_group_option
 static trib_status take_operators(const trib_group_options *options, struct operator_set *set)
 {
     trib_group_options own = TRIB_GROUP_OPTIONS_INIT;
-    trib_status status = settings_adopt("trib_group_options", options, &own, sizeof own);
+    trib_status status = sized_take("trib_group_options", options, &own, sizeof own);
 
     if (status == TRIB_OK && own.operator_count && !own.operators)
         return error_set(TRIB_ERR_ARGUMENT, "operator_count is %zu, but operators is NULL",
@@ -153,5 +154,5 @@ trib_status trib_group_get_info(trib_group *group, trib_group_info *info)
                            .lanes = membership->layout.lanes,
                            .chunk_size = membership->layout.chunk_size};
     client_exit(group->client);
-    return client_give_info(info, &own, sizeof own);
+    return sized_give(info, &own, sizeof own);
 }

@@ -1,6 +1,7 @@
 #include "client/lib/settings/key.h"
 
-#include "client/common/text.h"
+#include "client/common/process.h"
+#include "client/common/scan.h"
 #include "client/lib/error.h"
 
 #include <limits.h>
@@ -10,7 +11,7 @@
 static trib_status take_key(const char *origin, const char *text, struct client_settings *settings)
 {
     /* No shell expands the tilde in the client file. */
-    const char *home = strncmp(text, "~/", 2) == 0 ? text_from_environment("HOME") : NULL;
+    const char *home = strncmp(text, "~/", 2) == 0 ? process_variable("HOME") : NULL;
     char path[PATH_MAX + LIMIT_NAME + sizeof "/.key"];
     struct stat file;
     struct failure why;
@@ -29,14 +30,8 @@ static trib_status take_key(const char *origin, const char *text, struct client_
 
 static trib_status take_truth(const struct setting *setting, bool *truth)
 {
-    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
-
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
-        if (strcasecmp(setting->text, words[i]) == 0) {
-            *truth = i % 2;
-            return TRIB_OK;
-        }
-    }
+    if (scan_truth(setting->text, truth))
+        return TRIB_OK;
     return error_set(TRIB_ERR_ARGUMENT, "%s: \"%.40s\" is neither true nor false", setting->origin,
                      setting->text);
 }

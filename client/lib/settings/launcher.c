@@ -1,6 +1,7 @@
 #include "client/lib/settings/launcher.h"
 
-#include "client/common/text.h"
+#include "client/common/process.h"
+#include "client/common/scan.h"
 #include "proto/text.h"
 
 #include <inttypes.h>
@@ -33,7 +34,7 @@ static void fold(uint64_t *hash, const char *text)
 
 static bool fold_variable(uint64_t *hash, const char *variable)
 {
-    const char *value = text_from_environment(variable);
+    const char *value = process_variable(variable);
 
     fold(hash, value ? value : "");
     return value != NULL;
@@ -47,17 +48,6 @@ static bool first_line(const char *path, char line[VALUE_BYTES])
     if (file)
         fclose(file);
     return found;
-}
-
-/* 0 if it has none or that is hidden. */
-static pid_t parent_of(pid_t pid)
-{
-    char path[64], line[VALUE_BYTES];
-
-    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-    const char *name_end = first_line(path, line) ? strrchr(line, ')') : NULL;
-    return name_end && strlen(name_end) > strlen(") S ") ? (pid_t)strtol(name_end + strlen(") S "), NULL, 10)
-                                                         : 0;
 }
 
 /* Looks through a process's "environ" or "cmdline" for NAME=VALUE, or for NAME followed by VALUE. */
@@ -96,7 +86,7 @@ static void fold_host(uint64_t *hash)
 /* The run id is "none" unless the user gave one, so it is the master's port that keeps runs apart. */
 static bool identify_torchrun(uint64_t *hash)
 {
-    const char *here = text_from_environment("LOCAL_WORLD_SIZE"), *all = text_from_environment("WORLD_SIZE");
+    const char *here = process_variable("LOCAL_WORLD_SIZE"), *all = process_variable("WORLD_SIZE");
 
     /* On one node the master is often localhost:29500, the same as on every other machine. On several, each
      * node counts only the restarts that its own failures caused, so the counts may differ. */
@@ -125,7 +115,7 @@ static bool identify_hydra(uint64_t *hash)
     char address[VALUE_BYTES];
     pid_t pid = getppid();
 
-    for (int depth = 0; pid > 0 && depth < ANCESTORS; depth++, pid = parent_of(pid)) {
+    for (int depth = 0; pid > 0 && depth < ANCESTORS; depth++, pid = process_parent(pid)) {
         if (process_value(pid, "cmdline", "--control-port", address)) {
             fold(hash, address);
             return true;
@@ -156,16 +146,15 @@ static bool is_special_slurm_step(const struct launcher *launcher, const char *m
     uint32_t step;
 
     return launcher->identify == identify_slurm &&
-           (!text_to_unsigned(marker, &step) || step >= SLURM_FIRST_SPECIAL_STEP);
+           (!scan_unsigned(marker, &step) || step >= SLURM_FIRST_SPECIAL_STEP);
 }
 
 const struct launcher *launcher_find(void)
 {
     for (size_t i = 0; i < sizeof(launchers) / sizeof(*launchers); i++) {
-        const char *marker = text_from_environment(launchers[i].marker);
+        const char *marker = process_variable(launchers[i].marker);
 
-        if (marker && text_from_environment(launchers[i].rank) &&
-            !is_special_slurm_step(&launchers[i], marker))
+        if (marker && process_variable(launchers[i].rank) && !is_special_slurm_step(&launchers[i], marker))
             return &launchers[i];
     }
     return NULL;
@@ -174,11 +163,11 @@ const struct launcher *launcher_find(void)
 /* The launcher's own process is the nearest ancestor that lacks its marker. */
 bool launcher_inherited(const struct launcher *launcher, const char *variable)
 {
-    const char *own = text_from_environment(variable);
+    const char *own = process_variable(variable);
     char value[VALUE_BYTES];
     pid_t pid = getppid();
 
-    for (int depth = 0; own && pid > 0 && depth < ANCESTORS; depth++, pid = parent_of(pid)) {
+    for (int depth = 0; own && pid > 0 && depth < ANCESTORS; depth++, pid = process_parent(pid)) {
         if (!process_value(pid, "environ", launcher->marker, value))
             return process_value(pid, "environ", variable, value) && strcmp(value, own) == 0;
     }
@@ -189,7 +178,7 @@ bool launcher_inherited(const struct launcher *launcher, const char *variable)
 bool launcher_job(const struct launcher *launcher, const char *outer_job, char job[LIMIT_NAME + 1])
 {
     const char *outer = outer_job ? outer_job : "";
-    const char *label = launcher->label ? text_from_environment(launcher->label) : NULL;
+    const char *label = launcher->label ? process_variable(launcher->label) : NULL;
     uint64_t hash = FNV_BASIS;
 
     if (!label)

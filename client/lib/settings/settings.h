@@ -25,9 +25,6 @@ struct group_settings {
     uint32_t join_timeout_ms;
 };
 
-/* Copies the caller's version of an options struct over `own`, which holds the defaults. */
-trib_status settings_adopt(const char *what, const void *given, void *own, size_t own_size);
-
 trib_status settings_for_client(const trib_client_options *options, struct client_settings *settings);
 trib_status settings_for_group(const trib_group_options *options, struct group_settings *settings);
 

@@ -1,6 +1,6 @@
 #include "client/lib/settings/source.h"
 
-#include "client/common/text.h"
+#include "client/common/process.h"
 #include "client/lib/error.h"
 #include "proto/text.h"
 
@@ -178,8 +178,8 @@ static trib_status read_file(const char *path, struct setting *settings)
 /* NULL if there is no file. One that TRIB_CONFIG names must exist. */
 static const char *find_file(char own[PATH_MAX])
 {
-    const char *named = text_from_environment("TRIB_CONFIG");
-    const char *folder = text_from_environment("XDG_CONFIG_HOME"), *home = text_from_environment("HOME");
+    const char *named = process_variable("TRIB_CONFIG");
+    const char *folder = process_variable("XDG_CONFIG_HOME"), *home = process_variable("HOME");
 
     if (named)
         return named;
@@ -202,7 +202,7 @@ trib_status settings_read(struct setting settings[SETTING_COUNT])
     trib_status status = path ? read_file(path, settings) : TRIB_OK;
 
     for (int id = 0; id < SETTING_COUNT && status == TRIB_OK; id++) {
-        const char *value = text_from_environment(names[id].variable);
+        const char *value = process_variable(names[id].variable);
 
         if (value) {
             snprintf(settings[id].origin, sizeof(settings[id].origin), "%s", names[id].variable);

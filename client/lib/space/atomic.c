@@ -1,5 +1,6 @@
 /* trib.h: atomic operators. */
 #include "client/lib/error.h"
+#include "client/lib/sized.h"
 #include "client/lib/space/question.h"
 
 #define X(identifier, name) _Static_assert((int)TRIB_##identifier == (int)REQUEST_##identifier, #identifier);
@@ -48,7 +49,7 @@ static trib_status pose_values(struct question *question, const trib_atomic_args
 static trib_status pose(struct question *question, const trib_atomic_args *given, trib_atomic_result *result)
 {
     trib_atomic_args args = TRIB_ATOMIC_ARGS_INIT;
-    trib_status status = given ? settings_adopt("trib_atomic_args", given, &args, sizeof args)
+    trib_status status = given ? sized_take("trib_atomic_args", given, &args, sizeof args)
                                : error_set(TRIB_ERR_ARGUMENT, "the arguments are NULL");
     struct record *record = &question->record;
 

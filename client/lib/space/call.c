@@ -1,5 +1,6 @@
 /* trib.h: calls to programs. */
 #include "client/lib/error.h"
+#include "client/lib/sized.h"
 #include "client/lib/space/question.h"
 
 _Static_assert(TRIB_CALL_MAX == SPACE_CALL_MAX, "trib.h and the wire must agree");
@@ -19,7 +20,7 @@ static void take_result(void *output, enum request_code code, const struct recor
 static trib_status pose(struct question *question, const trib_call_args *given, trib_call_result *result)
 {
     trib_call_args args = TRIB_CALL_ARGS_INIT;
-    trib_status status = given ? settings_adopt("trib_call_args", given, &args, sizeof args)
+    trib_status status = given ? sized_take("trib_call_args", given, &args, sizeof args)
                                : error_set(TRIB_ERR_ARGUMENT, "the arguments are NULL");
     struct record program = {0};
 

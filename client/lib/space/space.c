@@ -2,6 +2,7 @@
 #include "client/lib/space/space.h"
 
 #include "client/lib/error.h"
+#include "client/lib/sized.h"
 #include "proto/text.h"
 
 #include <stdlib.h>
@@ -14,7 +15,7 @@ trib_status space_enter(trib_space *space)
 static trib_status configure(struct space *space, const trib_space_options *given)
 {
     trib_space_options options = TRIB_SPACE_OPTIONS_INIT;
-    trib_status status = settings_adopt("trib_space_options", given, &options, sizeof options);
+    trib_status status = sized_take("trib_space_options", given, &options, sizeof options);
     const char *name = options.name ? options.name : DEFAULT_SPACE;
     size_t size = strlen(name);
 
@@ -139,5 +140,5 @@ trib_status trib_space_get_info(trib_space *space, trib_space_info *info)
     memcpy(own.home_name, dialer->reply.name, sizeof own.home_name);
     text_address(own.home_address, dialer->peer.ip, dialer->peer.udp_port);
     client_exit(space->client);
-    return client_give_info(info, &own, sizeof own);
+    return sized_give(info, &own, sizeof own);
 }

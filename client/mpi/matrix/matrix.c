@@ -1,6 +1,6 @@
 #include "client/mpi/matrix/matrix.h"
 
-#include "client/common/text.h"
+#include "client/common/process.h"
 #include "client/mpi/matrix/traffic.h"
 #include "client/mpi/world.h"
 
@@ -43,7 +43,7 @@ static bool open_file(const char *name)
 
 bool matrix_start(void)
 {
-    const char *name = text_from_environment(VARIABLE);
+    const char *name = process_variable(VARIABLE);
     MPI_Comm parent;
 
     /* A spawned job inherits the variable, and would overwrite its parent's matrix. */
