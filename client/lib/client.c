@@ -188,7 +188,7 @@ trib_status trib_client_get_info(trib_client *client, trib_client_info *info)
 
     const struct dialer *dialer = &client->session.dialer;
     const struct udp_socket *udp = &client->socket;
-    struct session_totals totals = session_totals(&client->session);
+    struct session_totals totals = homes_totals(&client->homes);
     trib_client_info own = {
         .host_mtu = udp->mtu,
         .switch_mtu = dialer->switch_mtu,

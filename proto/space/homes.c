@@ -93,3 +93,17 @@ bool homes_drained(const struct homes *homes)
     }
     return is_drained(homes->leaf);
 }
+
+struct session_totals homes_totals(const struct homes *homes)
+{
+    struct session_totals totals = session_totals(homes->leaf);
+
+    list_each (struct home, home, &homes->sessions, node) {
+        struct session_totals more = session_totals(&home->session);
+
+        totals.sent += more.sent;
+        totals.received += more.received;
+        totals.resent += more.resent;
+    }
+    return totals;
+}

@@ -81,6 +81,9 @@ uint64_t homes_flush(struct homes *homes, uint64_t now);
 /* Whether every switch that is still connected, the leaf too, has had all its messages. */
 bool homes_drained(const struct homes *homes);
 
+/* The datagrams of all sessions, the leaf's too. `connections` is the leaf's alone. */
+struct session_totals homes_totals(const struct homes *homes);
+
 /* It is done when the state is SPACE_OPEN or `trouble` is set. */
 void space_open(struct space *space, struct homes *homes);
 

@@ -2,7 +2,6 @@
 
 import ctypes as c
 import json
-import os
 import sys
 import time
 
@@ -88,11 +87,12 @@ def script(function):
 def compete_for_tokens():
     """Goes on until the bucket has been empty, and has given this host more, and a datagram has been lost."""
     space, began = open_space(), time.monotonic()
-    libtrib.call("read", space, b"k", None)  # the key's worker has now read its clock since `began`
+    for _ in range(20):  # after which the key's worker has read its clock since `began`
+        libtrib.call("read", space, b"k", None)
+    info = libtrib.client_info(space.client)
+    assert min(info.datagrams_sent, info.datagrams_received) >= 20, "also with a home in another rack"
     answers = ""
-    # A client counts only its own leaf's datagrams, and rank 0's is the home.
-    counts_losses = os.environ["TRIB_RANK"] == "0"
-    while "ny" not in answers or (counts_losses and not libtrib.client_info(space.client).datagrams_resent):
+    while "ny" not in answers or not libtrib.client_info(space.client).datagrams_resent:
         for status, result in pipeline(space, [b"k"] * 100):
             assert status == Status.OK
             answers += "y" if result.yes else "n"
