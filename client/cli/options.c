@@ -56,6 +56,8 @@ static const struct option_row {
      "what a receiver merges in before it spills to files (256M)"},
     {"--spill", "FOLDER", OPTIONS_COMBINE, parse_text, FIELD(spill_folder),
      "where those go (TMPDIR, else /tmp)"},
+    {"--group", "NAME", OPTIONS_COMBINE, parse_text, FIELD(group.name),
+     "the group (\"combine\" within a job)"},
     {"--shared", NULL, OPTIONS_LOCK, parse_flag, FIELD(shared), "let other --shared holders in"},
     {"--timeout", "SECONDS", OPTIONS_LOCK, parse_wait, FIELD(wait_ms),
      "the wait for the lock (no limit); 0 asks once. Then the status is 3"},

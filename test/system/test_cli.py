@@ -316,6 +316,11 @@ def test_wrong_usage(words, said):
     assert done.stdout == ""
 
 
+def test_help_names_each_verbs_own_default_group():
+    for verb, group in {"allreduce": "world", "combine": "combine"}.items():
+        assert re.findall(r'--group NAME +the group \("(\w+)"', run(f"trib {verb} --help").stdout) == [group]
+
+
 def test_manual_has_every_option():
     pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     for verb in re.findall(r"^  ([\w-]+) ", run("trib --help").stdout, re.M):
