@@ -41,13 +41,17 @@ bool text_is_utf8(const char *text)
     return !text[text_valid_prefix(text, SIZE_MAX)];
 }
 
+static bool is_control(uint32_t point)
+{
+    return point < 0x20 || (point >= 0x7F && point < 0xA0);
+}
+
 size_t text_decode_safe(const char *text, uint32_t *point)
 {
     size_t length = text_decode(text, point);
-    bool controls = *point < 0x20 || (*point >= 0x7F && *point < 0xA0);
     bool reorders = (*point >= 0x202A && *point <= 0x202E) || (*point >= 0x2066 && *point <= 0x2069);
 
-    return controls || reorders ? 0 : length;
+    return is_control(*point) || reorders ? 0 : length;
 }
 
 void text_escape(char *out, size_t room, const char *text)
@@ -75,9 +79,9 @@ void text_vformat(char *out, size_t size, const char *format, va_list arguments)
 
     vsnprintf(out, size, format, arguments);
     while (*out) {
-        size_t length = text_decode_safe(out, &point);
+        size_t length = text_decode(out, &point);
 
-        if (!length)
+        if (!length || is_control(point))
             *out++ = '?';
         else
             out += length;

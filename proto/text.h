@@ -26,7 +26,8 @@ size_t text_decode_safe(const char *text, uint32_t *point);
 /* Copies as much of `text` as fits, with each unsafe byte as \xNN. */
 void text_escape(char *out, size_t room, const char *text);
 
-/* Like vsnprintf, but each unsafe byte becomes '?', so the result is no longer than it would have been. */
+/* Like vsnprintf, but control characters and broken UTF-8 become '?'. The result travels as data, so
+ * characters that only reorder a line stay, for whoever shows it to escape. */
 void text_vformat(char *out, size_t size, const char *format, va_list arguments)
     __attribute__((format(printf, 3, 0)));
 void text_format(char *out, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));

@@ -19,7 +19,7 @@ static const struct {
     {"\xF4\x90\x80\x80", "????", false}, /* past the last character */
     {"\x80\xFF", "??", false},
     {"a\xE6\x95", "a??", false},
-    {"a\xE2\x80\xAEz\xE2\x80\xAC", "a???z???", true}, /* shows what it encloses from right to left */
+    {"a\xE2\x80\xAC\xE2\x81\xA9", "a\xE2\x80\xAC\xE2\x81\xA9", true}, /* these only reorder */
 };
 
 START_TEST(text_is_judged_and_made_safe)
