@@ -16,9 +16,7 @@ static void reply(struct connection *connection, struct opened opened)
 static void refuse(struct manager *manager, struct connection *connection, uint32_t ticket,
                    struct failure why)
 {
-    reply(connection,
-          (struct opened){.ticket = ticket,
-                          .failure = manager_refusal(manager, &why)});
+    reply(connection, (struct opened){.ticket = ticket, .failure = manager_refusal(manager, &why)});
 }
 
 static struct failure no_room(const struct connection *connection)
