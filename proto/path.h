@@ -181,6 +181,13 @@ static inline void stream_wake(struct stream *stream)
     path_wake(stream->path);
 }
 
+/* Likewise, and puts its path behind all others that are awake. */
+static inline void stream_wake_last(struct stream *stream)
+{
+    list_remove(&stream->path->awake);
+    stream_wake(stream);
+}
+
 /* Sets what the peer is to be told: with the next data, else at once if `urgent`, else after PATH_DELAY.
  * Neither number may fall, and credit is at most mark + UINT16_MAX. */
 void stream_tell(struct stream *stream, uint64_t mark, uint64_t credit, bool urgent);

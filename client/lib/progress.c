@@ -15,6 +15,9 @@
 /* Longer than a round of 16 ranks that share one CPU, since waking a sleeper costs the switch an interrupt.
  */
 #define YIELD_FOR (2 * MILLISECOND)
+/* When a call's first yield returns, the ranks that share its CPU have sent, and the answer is on its way. A
+ * second yield would cost each of them an idle turn. */
+#define SPIN_FOR (8 * MICROSECOND)
 /* Two of these must fit in PATH_HOST_DELAY. */
 #define WATCH_EVERY (5 * MILLISECOND)
 
@@ -124,13 +127,18 @@ static void drive(trib_client *client, struct wait *wait, uint64_t limit)
     if (progress->background == BACKGROUND_SERVING)
         rouse_background(progress);
     /* No answer can be here yet, and a rank that shares this CPU may still have to send. */
-    if (serves && !wait->busy_at && wait->deadline > now + YIELD_FOR)
+    bool yields_first = serves && !wait->busy_at && wait->deadline > now + YIELD_FOR;
+    uint64_t spin_until = yields_first ? NEVER : 0;
+    if (yields_first)
         pause_driver(client, false, limit);
     wait->busy_at = wait->busy_at ? wait->busy_at : now;
     for (bool expired = false; !expired && !is_done(wait); expired = now >= limit) {
-        if (serve(client, &now))
+        bool arrived = serve(client, &now);
+
+        spin_until = min_u64(spin_until, arrived ? 0 : now + SPIN_FOR);
+        if (arrived)
             wait->busy_at = now;
-        else if (now < limit && !is_done(wait))
+        else if (now >= spin_until && now < limit && !is_done(wait))
             pause_driver(client, now - wait->busy_at > YIELD_FOR, limit);
     }
     progress->calls += serves;

@@ -56,6 +56,7 @@ struct ready_log {
 /* A stream to a child or to the parent. */
 struct link {
     struct stream stream;
+    struct list turn;
     struct aggregate *lane;
     struct path *path;
     unsigned index, ranks;
@@ -89,6 +90,7 @@ struct aggregate {
     struct counter operations, partials, bytes_in, bytes_out, bytes_up;
     struct counter bytes_folded, bytes_shared; /* that every child sent alike, and that every child got */
     struct counter bytes_copied;               /* in further copies of what one rank sent */
+    struct list turns; /* of the children, in the order in which they last began an operation */
     struct pace pace;
     uint16_t *link_of_rank;
     struct slot *slots[LIMIT_WINDOW_MAX];

@@ -70,9 +70,11 @@ static taker *taker_for(const struct link *link, struct contribution *chunk)
     return chunk->reducer ? fold_contribute : NULL;
 }
 
-static void time_openings(struct link *link, const struct incoming *run, unsigned count)
+static void note_openings(struct link *link, const struct incoming *run, unsigned count)
 {
-    for (unsigned i = 0; i < count; i++) {
+    list_remove(&link->turn);
+    list_push(&link->lane->turns, &link->turn);
+    for (unsigned i = 0; link->lane->instance.pace && i < count; i++) {
         if (run[i].length >= WIRE_HEADER_SIZE + CALL_DESCRIPTOR_SIZE &&
             call_stage(run[i].data + WIRE_HEADER_SIZE) == 0)
             instance_time_opening(&link->lane->instance, link->index);
@@ -111,8 +113,8 @@ static void receive(struct stream *stream, uint16_t offset, uint16_t code, const
     counter_add(&lane->bytes_in, bytes);
     if (is_folded(code))
         counter_add(&lane->bytes_folded, bytes);
-    if (code & CODE_OPENS && lane->instance.pace)
-        time_openings(link, run, count);
+    if (code & CODE_OPENS)
+        note_openings(link, run, count);
 }
 
 static bool piece_at(const struct link *link, uint64_t offset, struct piece *piece)

@@ -106,15 +106,16 @@ static bool is_waiting(const struct aggregate *lane, const struct link *child)
             (more || (lane->credit > told && lane->credit + LIMIT_WINDOW_MIN >= lane->wanted)));
 }
 
-/* A host whose mark is beyond the credit has no part in the chunks before that, and is left in peace. */
+/* A host whose mark is beyond the credit has no part in the chunks before that, and is left in peace. Results
+ * go first to the child that has waited longest: ranks that share a CPU run again in that order. */
 static void tell_children(struct aggregate *lane)
 {
-    for (struct link *child = lane->links; child < parent_of(lane); child++) {
+    list_each (struct link, child, &lane->turns, turn) {
         if (!counter_get(&child->heard) || (child->host && child->stream.peer_mark >= lane->credit))
             continue;
         stream_tell(&child->stream, lane->stable, lane->credit, is_waiting(lane, child));
         if (child->cursor < lane->log.end)
-            stream_wake(&child->stream);
+            stream_wake_last(&child->stream);
     }
     lane->announced_end = lane->log.end;
 }
@@ -254,6 +255,8 @@ static void init_link(struct aggregate *lane, unsigned index, const struct lane_
     link->stream.id = config->stream;
     link->stream.burst = wire_burst_size(lane->chunk_size);
     link->lane = lane;
+    if (index < lane->child_count)
+        list_push(&lane->turns, &link->turn);
     link->path = config->path;
     link->host = config->host;
     link->index = index;
@@ -280,6 +283,7 @@ struct instance *aggregate_init(void *memory, const struct lane_place *place)
     lane->buffer_stride = whole_lines(place->chunk_size);
     lane->stable = lane->room = lane->credit = lane->confirmed = lane->wanted = place->start;
     lane->disputed = NEVER;
+    list_init(&lane->turns);
     for (unsigned i = 0; i <= place->child_count; i++, queue += LIMIT_WINDOW_MAX)
         init_link(lane, i, i < place->child_count ? &place->children[i] : &place->parent, queue);
     lane->link_of_rank = memcpy(queue, place->child_of, place->size * sizeof *queue);
