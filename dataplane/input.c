@@ -9,82 +9,6 @@ enum {
     LINK_FRAMES_PER_SECOND = 1000 /* of probes and of LLDP, from one port to the control thread */
 };
 
-void input_sample_datagram(struct drop_log *log, const struct rte_mbuf *frame, const uint8_t *datagram,
-                           size_t length)
-{
-    const uint8_t *data = frame_data(frame);
-    size_t envelope = ETH_SIZE + ip4_header_size(data + ETH_SIZE) + UDP_SIZE;
-    size_t kept = RTE_MIN(length, (size_t)WIRE_HEADER_SIZE);
-    uint8_t head[ETH_SIZE + IP4_SIZE_MAX + UDP_SIZE + WIRE_HEADER_SIZE];
-
-    memcpy(head, data, envelope);
-    memcpy(head + envelope, datagram, kept);
-    drop_log_sample(log, head, envelope + kept, envelope + length);
-}
-
-void input_host_dropped(void *context, const struct incoming *datagram, enum wire_drop reason, uint64_t count)
-{
-    struct worker *worker = context;
-    const struct intake *intake = &worker->intake;
-    struct drop_log *log = &worker->drops[intake->port][DROP_COUNT + reason];
-
-    if (!drop_log_count(log, count, worker->now))
-        return;
-    for (unsigned i = 0; i < intake->frame_count; i++)
-        if ((uintptr_t)datagram->data - (uintptr_t)frame_data(intake->frames[i]) <=
-            intake->frames[i]->pkt_len)
-            input_sample_datagram(log, intake->frames[i], datagram->data, datagram->length);
-}
-
-static void deliver_datagrams(struct worker *worker)
-{
-    struct intake *intake = &worker->intake;
-
-    /* Mail that was posted before a datagram was sent must reach the host before the answer does. */
-    worker_read_mail(worker);
-    host_receive(worker->host, intake->datagrams, intake->datagram_count, worker->now);
-    intake->datagram_count = 0;
-}
-
-void input_deliver(struct worker *worker)
-{
-    struct intake *intake = &worker->intake;
-
-    if (intake->datagram_count)
-        deliver_datagrams(worker);
-    frames_free(intake->frames, intake->frame_count);
-    intake->frame_count = 0;
-}
-
-static inline void add_datagram(struct worker *worker, const struct packet *packet, unsigned shard,
-                                unsigned offset, unsigned length)
-{
-    struct intake *intake = &worker->intake;
-
-    intake->datagrams[intake->datagram_count++] = (struct incoming){
-        .data = packet->transport + offset,
-        .ip = load32(packet->ip + IP4_SOURCE),
-        .udp_port = load16(packet->transport),
-        .length = (uint16_t)length,
-        .shard = (uint8_t)shard,
-        .congested = (packet->ip[IP4_TOS] & ECN_CONGESTED) == ECN_CONGESTED,
-    };
-    if (unlikely(intake->datagram_count == INCOMING_MAX))
-        deliver_datagrams(worker);
-}
-
-static inline void gather(struct worker *worker, struct rte_mbuf *frame, const struct packet *packet,
-                          unsigned shard)
-{
-    const struct offload *batch = frame_batch(frame);
-    unsigned offset = UDP_SIZE;
-
-    worker->intake.frames[worker->intake.frame_count++] = frame;
-    for (; batch && packet->length - offset > batch->segment_size; offset += batch->segment_size)
-        add_datagram(worker, packet, shard, offset, batch->segment_size);
-    add_datagram(worker, packet, shard, offset, packet->length - offset);
-}
-
 static enum frame_drop post_notice(struct worker *worker, struct notice notice)
 {
     worker->bells_due |= BELL_CONTROL;
@@ -141,7 +65,7 @@ static inline enum frame_drop take_udp(struct queue *queue, struct worker *worke
     if (unlikely(!is_data))
         return udp_port == dataplane->config.udp_port ? notify_control(queue, worker, frame, *packet)
                                                       : DROP_UDP_PORT;
-    gather(worker, frame, packet, shard);
+    intake_gather(worker, frame, packet, shard);
     return DROP_NONE;
 }
 
@@ -322,64 +246,6 @@ static inline enum frame_drop input_frame(struct queue *queue, struct worker *wo
     return take_admitted(queue, worker, frame);
 }
 
-static uint64_t word_at(const uint8_t *data, size_t offset)
-{
-    uint64_t word;
-
-    memcpy(&word, data + offset, sizeof word);
-    return word;
-}
-
-/* Compares all but the IP identification and the two checksums. */
-static inline bool same_envelope(const uint8_t *a, const uint8_t *b)
-{
-    enum {
-        FLAGS = ETH_SIZE + IP4_FRAGMENT,
-        ADDRESSES = ETH_SIZE + IP4_SOURCE,
-        PORTS_AND_LENGTH = ENVELOPE_UDP + UDP_CHECKSUM - 8,
-    };
-
-    return !((word_at(a, 0) ^ word_at(b, 0)) | (word_at(a, 8) ^ word_at(b, 8)) |
-             (load16(a + ETH_SIZE + IP4_LENGTH) ^ load16(b + ETH_SIZE + IP4_LENGTH)) |
-             (load32(a + FLAGS) ^ load32(b + FLAGS)) | (word_at(a, ADDRESSES) ^ word_at(b, ADDRESSES)) |
-             (word_at(a, PORTS_AND_LENGTH) ^ word_at(b, PORTS_AND_LENGTH)));
-}
-
-static inline bool nic_verified(const struct rte_mbuf *frame)
-{
-    return (frame->ol_flags &
-            (RTE_MBUF_F_RX_IP_CKSUM_MASK | RTE_MBUF_F_RX_L4_CKSUM_MASK | FRAME_OFFLOADED)) ==
-           (RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD);
-}
-
-/* From a NIC, a burst arrives as frames with the same envelope. Once frames[0] has been gathered, those that
- * follow it need no other check. Returns how many did. */
-static unsigned gather_followers(struct intake *intake, struct rte_mbuf **frames, unsigned count)
-{
-    const uint8_t *first = frame_data(frames[0]);
-
-    if (!nic_verified(frames[0]) || first[ETH_SIZE] != IP4_PLAIN || intake->datagram_count == 0)
-        return 0;
-
-    struct incoming *datagrams = &intake->datagrams[intake->datagram_count - 1], model = datagrams[0];
-    struct rte_mbuf **held = &intake->frames[intake->frame_count - 1];
-    unsigned length = frames[0]->pkt_len, limit = RTE_MIN(count, INCOMING_MAX - intake->datagram_count),
-             i = 1;
-
-    for (; i < limit && frames[i]->pkt_len == length && nic_verified(frames[i]); i++) {
-        const uint8_t *data = frame_data(frames[i]);
-
-        if (!same_envelope(first, data))
-            break;
-        datagrams[i] = model;
-        datagrams[i].data = data + ENVELOPE_SIZE;
-        held[i] = frames[i];
-    }
-    intake->datagram_count += i - 1;
-    intake->frame_count += i - 1;
-    return i - 1;
-}
-
 /* Takes the first frame, and any that can follow it unchecked. Returns their number. */
 static inline unsigned input_run(struct queue *queue, struct worker *worker, struct rte_mbuf **frames,
                                  unsigned count, bool blocked)
@@ -398,7 +264,7 @@ static inline unsigned input_run(struct queue *queue, struct worker *worker, str
         return 1;
     }
     if (worker->intake.frame_count > gathered && frames[0]->pkt_len == length) /* it had no tag */
-        followers = gather_followers(&worker->intake, frames, count);
+        followers = intake_gather_followers(&worker->intake, frames, count);
     matrix_add(worker->matrix, pair, worker->intake.port,
                (struct traffic){traffic.packets + followers, traffic.bytes + (uint64_t)followers * length});
     return 1 + followers;
@@ -432,13 +298,13 @@ void input_frames(struct worker *worker, struct queue *queue, struct rte_mbuf **
 
         i += input_run(queue, worker, frames + i, count - i, blocked) - 1;
     }
-    input_deliver(worker);
+    intake_deliver(worker);
 }
 
 void input_handed_over(struct worker *worker, struct rte_mbuf *frame, unsigned port)
 {
     if (port != worker->intake.port && worker->intake.datagram_count)
-        input_deliver(worker);
+        intake_deliver(worker);
     worker->intake.port = port;
 
     enum frame_drop verdict = take_ip(&worker->queues[port], worker, frame);

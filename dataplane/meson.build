@@ -8,7 +8,7 @@ pcap_dep = dependency('libpcap', include_type: 'system')
 
 # Without an engine, so that tests can put their own host behind it.
 dataplane_lib = static_library('dataplane',
-    'caches.c', 'error.c', 'forward.c', 'idle.c', 'input.c', 'intercept.c', 'worker.c',
+    'caches.c', 'error.c', 'forward.c', 'idle.c', 'input.c', 'intake.c', 'intercept.c', 'worker.c',
     'admin/addresses.c', 'admin/check.c', 'admin/dataplane.c', 'admin/loops.c', 'admin/programs.c',
     'admin/reconfigure.c', 'admin/service.c', 'admin/slots.c', 'admin/status.c', 'admin/watch.c',
     'bridge/bridge.c', 'bridge/fdb.c', 'bridge/lldp.c', 'bridge/local.c',

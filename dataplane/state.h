@@ -173,16 +173,24 @@ static inline bool worker_pass(struct worker *worker, unsigned to, struct parcel
 void input_frames(struct worker *worker, struct queue *queue, struct rte_mbuf **frames, unsigned count);
 void input_handed_over(struct worker *worker, struct rte_mbuf *frame, unsigned port);
 
+/* intake.c. Takes over a checked frame for one of the worker's shards. */
+struct packet;
+void intake_gather(struct worker *worker, struct rte_mbuf *frame, const struct packet *packet, unsigned shard);
+
+/* From a NIC, a burst arrives as frames with the same envelope. Once frames[0] has been gathered, those that
+ * follow it need no other check. Returns how many did. */
+unsigned intake_gather_followers(struct intake *intake, struct rte_mbuf **frames, unsigned count);
+
 /* For struct host_config. */
-void input_host_dropped(void *context, const struct incoming *datagram, enum wire_drop reason,
+void intake_host_dropped(void *context, const struct incoming *datagram, enum wire_drop reason,
                         uint64_t count);
 
 /* Makes a sample of a datagram's header and the envelope of the checked frame that holds it. Any thread. */
-void input_sample_datagram(struct drop_log *log, const struct rte_mbuf *frame, const uint8_t *datagram,
+void intake_sample_datagram(struct drop_log *log, const struct rte_mbuf *frame, const uint8_t *datagram,
                            size_t length);
 
 /* Gives the host the datagrams gathered so far. */
-void input_deliver(struct worker *worker);
+void intake_deliver(struct worker *worker);
 
 /* caches.c. Renew them before each burst. The second is false if no station can have the address. */
 void caches_renew(struct worker *worker);

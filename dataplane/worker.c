@@ -93,7 +93,7 @@ struct worker *worker_create(struct dataplane *dataplane, unsigned index)
         .max_connections = dataplane->config.max_connections,
         .outlet = &worker->outlet,
         .post = post_mail,
-        .dropped = input_host_dropped,
+        .dropped = intake_host_dropped,
         .context = worker,
     });
     if (!doorbell_open(&worker->bell) || !worker->host || !create_rings(worker)) {
@@ -188,7 +188,7 @@ static unsigned read_parcels(struct worker *worker, struct rte_ring *ring)
             send_for_control(worker, parcel->frame);
     }
     if (count)
-        input_deliver(worker);
+        intake_deliver(worker);
     return count;
 }
 

@@ -3,7 +3,7 @@ subdir('kernels')
 subdir('program')
 subdir('secure')
 
-proto_sources = files('agenda.c', 'call.c', 'channel.c', 'codec.c', 'congestion.c', 'dialer.c', 'failure.c', 'handshake.c',
+proto_sources = files('agenda.c', 'batch.c', 'call.c', 'channel.c', 'codec.c', 'congestion.c', 'dialer.c', 'failure.c', 'handshake.c',
                       'member.c', 'membership.c', 'message.c', 'operator.c', 'pack.c', 'path.c',
                       'path_receive.c', 'path_send.c',
                       'ranks.c', 'session.c', 'text.c',

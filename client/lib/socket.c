@@ -3,6 +3,7 @@
 #include "client/common/process.h"
 #include "client/common/scan.h"
 #include "client/lib/error.h"
+#include "proto/batch.h"
 #include "proto/number.h"
 #include "proto/text.h"
 
@@ -19,51 +20,26 @@ enum {
     BUFFER_WANTED = 4 << 20
 };
 
-static struct sockaddr_in address_of(uint32_t ip, uint16_t port)
-{
-    return (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(ip)}};
-}
-
-/* False if the kernel will not segment. A full buffer or a missing route is only a loss. */
-static bool send_segmented(int fd, struct msghdr message, uint16_t segment_size)
-{
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof segment_size)] = {0};
-
-    message.msg_control = control;
-    message.msg_controllen = sizeof control;
-    struct cmsghdr *option = CMSG_FIRSTHDR(&message);
-    *option = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof segment_size), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
-    memcpy(CMSG_DATA(option), &segment_size, sizeof segment_size);
-    return sendmsg(fd, &message, 0) >= 0 || (errno != EIO && errno != EINVAL && errno != EOPNOTSUPP);
-}
-
 static void send_burst(struct outlet *outlet, const struct peer *to, const struct outgoing *burst,
                        unsigned count)
 {
     struct udp_socket *udp = (struct udp_socket *)outlet;
-    struct sockaddr_in address = address_of(to->ip, to->udp_port);
-    struct iovec parts[LIMIT_BURST];
-    struct msghdr message = {
-        .msg_name = &address, .msg_namelen = sizeof address, .msg_iov = parts, .msg_iovlen = 1};
+    struct batch_message whole;
+    struct batch_singles singles;
 
     pack_forget(udp->outbox);
-    parts[0] = (struct iovec){udp->outbox->bytes, pack_burst(udp->outbox, burst, count)};
+    struct iovec packed = {udp->outbox->bytes, pack_burst(udp->outbox, burst, count)};
     if (count > 1 && udp->segmentation) {
-        udp->segmentation = send_segmented(udp->fd, message, WIRE_HEADER_SIZE + burst->length);
-        if (udp->segmentation)
+        /* These say that the kernel will not segment. A full buffer or a missing route is only a loss. */
+        if (sendmsg(udp->fd, batch_whole(&whole, to, packed, burst), 0) >= 0 ||
+            (errno != EIO && errno != EINVAL && errno != EOPNOTSUPP))
             return;
+        udp->segmentation = false;
     }
-    struct mmsghdr singles[LIMIT_BURST];
-    for (size_t i = 0; i < count; i++) {
-        parts[i] = (struct iovec){udp->outbox->bytes + i * (WIRE_HEADER_SIZE + burst->length),
-                                  WIRE_HEADER_SIZE + burst[i].length};
-        message.msg_iov = &parts[i];
-        singles[i] = (struct mmsghdr){message, 0};
-    }
+    struct mmsghdr *messages = batch_apart(&singles, to, packed, burst);
     /* One that a filter drops ends the call, but need not take the rest with it. */
     for (unsigned sent = 0; sent < count;) {
-        int result = sendmmsg(udp->fd, singles + sent, count - sent, 0);
+        int result = sendmmsg(udp->fd, messages + sent, count - sent, 0);
 
         sent += result > 0 ? result : 1;
     }
@@ -71,34 +47,20 @@ static void send_burst(struct outlet *outlet, const struct peer *to, const struc
 
 unsigned socket_receive(struct udp_socket *udp, struct incoming datagrams[SOCKET_RECEIVE_MAX])
 {
-    _Alignas(struct cmsghdr) char control[2 * CMSG_SPACE(sizeof(int))];
-    struct sockaddr_in from;
-    struct iovec part = {udp->inbox, INBOX_SIZE};
-    struct msghdr message = {.msg_name = &from,
-                             .msg_namelen = sizeof from,
-                             .msg_iov = &part,
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof control};
-    ssize_t length = recvmsg(udp->fd, &message, 0);
-    int segment_size = (int)length;
-    bool congested = false;
+    struct batch_message message;
+    ssize_t length = recvmsg(udp->fd, batch_expect(&message, (struct iovec){udp->inbox, INBOX_SIZE}), 0);
     unsigned count = 0;
 
     if (length <= 0)
         return 0;
-    for (struct cmsghdr *option = CMSG_FIRSTHDR(&message); option; option = CMSG_NXTHDR(&message, option)) {
-        if (option->cmsg_level == SOL_UDP && option->cmsg_type == UDP_GRO)
-            memcpy(&segment_size, CMSG_DATA(option), sizeof segment_size);
-        else if (option->cmsg_level == SOL_IP && option->cmsg_type == IP_TOS)
-            congested = IPTOS_ECN(*CMSG_DATA(option)) == IPTOS_ECN_CE;
-    }
-    for (ssize_t at = 0; at < length && count < SOCKET_RECEIVE_MAX; at += segment_size) {
+    struct batch_notes notes = batch_read_notes(&message);
+    ssize_t step = notes.segment_size ? notes.segment_size : length;
+    for (ssize_t at = 0; at < length && count < SOCKET_RECEIVE_MAX; at += step) {
         datagrams[count++] = (struct incoming){.data = udp->inbox + at,
-                                               .ip = ntohl(from.sin_addr.s_addr),
-                                               .udp_port = ntohs(from.sin_port),
-                                               .length = min_u64(segment_size, length - at),
-                                               .congested = congested};
+                                               .ip = ntohl(message.address.sin_addr.s_addr),
+                                               .udp_port = ntohs(message.address.sin_port),
+                                               .length = min_u64(step, length - at),
+                                               .congested = IPTOS_ECN(notes.tos) == IPTOS_ECN_CE};
     }
     return count;
 }
@@ -119,7 +81,7 @@ static uint32_t get_option(int fd, int level, int name)
 /* Ties the socket to the interface, if one is named, and gives it a port at `ip`. */
 static trib_status bind_socket(int fd, const char *interface, uint32_t ip)
 {
-    struct sockaddr_in address = address_of(ip, 0);
+    struct sockaddr_in address = batch_address(ip, 0);
 
     if (*interface && setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, interface, strlen(interface) + 1))
         return error_set(TRIB_ERR_SYSTEM, "cannot use the interface %s: %s", interface,
@@ -133,7 +95,7 @@ static trib_status bind_socket(int fd, const char *interface, uint32_t ip)
 /* Only a connected socket knows its route, and ours must hear from more than one port. */
 static trib_status find_route(struct udp_socket *udp, const struct client_settings *settings)
 {
-    struct sockaddr_in address = address_of(settings->ip, settings->udp_port);
+    struct sockaddr_in address = batch_address(settings->ip, settings->udp_port);
     char text[TEXT_ADDRESS_SIZE];
     int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 

@@ -147,7 +147,7 @@ static void log_handler_drops(struct dataplane *dataplane, const struct notice *
 
         dataplane->handler_drops[reason] += count;
         if (count && drop_log_count(log, count, dataplane_now()))
-            input_sample_datagram(log, notice->frame, datagram->data, datagram->length);
+            intake_sample_datagram(log, notice->frame, datagram->data, datagram->length);
     }
 }
 

@@ -1,5 +1,5 @@
-/* What the kinds that stand on kernel sockets share: options, buffer sizes and bursts as I/O vectors.
- * Options are for the control thread, vectors for any. */
+/* What the kinds that stand on kernel sockets share: options and buffer sizes. Control thread, unless
+ * stated. */
 #ifndef DATAPLANE_PORT_SOCKETS_H
 #define DATAPLANE_PORT_SOCKETS_H
 

@@ -7,6 +7,7 @@
 #include "dataplane/port/interface.h"
 #include "dataplane/port/offload.h"
 #include "dataplane/port/sockets.h"
+#include "proto/batch.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -25,12 +26,6 @@ struct udp_port {
     unsigned socket_count;
     unsigned polls;
 };
-
-static struct sockaddr_in socket_address(uint32_t ip, unsigned udp_port)
-{
-    return (struct sockaddr_in){
-        .sin_family = AF_INET, .sin_port = htons((uint16_t)udp_port), .sin_addr = {htonl(ip)}};
-}
 
 /* Of the interface that has the address, or 0. */
 static unsigned address_mtu(uint32_t ip)
@@ -80,7 +75,7 @@ static void udp_close(struct port *port)
 static unsigned add_socket(struct port *port, unsigned udp_port)
 {
     struct udp_port *self = port->state;
-    struct sockaddr_in address = socket_address(port->switch_config->ip, udp_port);
+    struct sockaddr_in address = batch_address(port->switch_config->ip, udp_port);
     socklen_t size = sizeof address;
     int fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
@@ -166,25 +161,19 @@ static int udp_descriptors(const struct port *port, unsigned queue, int fds[QUEU
     return queue == 0 ? 2 : 1;
 }
 
-static void add_headers(struct rte_mbuf *frame, struct msghdr *message, const struct peer *to)
+static void add_headers(struct rte_mbuf *frame, struct batch_message *message, const struct peer *to)
 {
-    const struct sockaddr_in *from = message->msg_name;
+    struct batch_notes notes = batch_read_notes(message);
     uint8_t *data = frame_data(frame);
     struct peer receiver = *to;
-    int segment_size = 0;
 
-    receiver.local_udp_port = ntohs(from->sin_port);
+    receiver.local_udp_port = ntohs(message->address.sin_port);
     store_mac(receiver.mac, mac_of_switch(to->ip));
-    envelope_write(data, ntohl(from->sin_addr.s_addr), &receiver, frame->pkt_len - ENVELOPE_SIZE);
-    for (struct cmsghdr *note = CMSG_FIRSTHDR(message); note; note = CMSG_NXTHDR(message, note)) {
-        if (note->cmsg_level == IPPROTO_IP && note->cmsg_type == IP_TOS)
-            data[ETH_SIZE + IP4_TOS] = *CMSG_DATA(note);
-        else if (note->cmsg_level == IPPROTO_UDP && note->cmsg_type == UDP_GRO)
-            memcpy(&segment_size, CMSG_DATA(note), sizeof segment_size);
-    }
+    envelope_write(data, ntohl(message->address.sin_addr.s_addr), &receiver, frame->pkt_len - ENVELOPE_SIZE);
+    data[ETH_SIZE + IP4_TOS] = notes.tos;
     frame->ol_flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
-    if (segment_size)
-        offload_mark_batch(frame, (unsigned)segment_size);
+    if (notes.segment_size)
+        offload_mark_batch(frame, notes.segment_size);
 }
 
 /* Batch buffers are few, so a short datagram does not keep one while it waits in a ring. */
@@ -209,16 +198,9 @@ static struct rte_mbuf *read_socket(const struct port *port, unsigned socket_ind
     if (!frame)
         return NULL;
 
-    struct sockaddr_in from;
-    _Alignas(struct cmsghdr) char control[2 * CMSG_SPACE(sizeof(int))];
-    struct iovec vector = {frame_data(frame) + ENVELOPE_SIZE, UINT16_MAX - IP4_SIZE - UDP_SIZE};
-    struct msghdr message = {.msg_name = &from,
-                             .msg_namelen = sizeof from,
-                             .msg_iov = &vector,
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof control};
-    ssize_t length = recvmsg(self->sockets[socket_index], &message, 0);
+    struct batch_message message;
+    struct iovec room = {frame_data(frame) + ENVELOPE_SIZE, UINT16_MAX - IP4_SIZE - UDP_SIZE};
+    ssize_t length = recvmsg(self->sockets[socket_index], batch_expect(&message, room), 0);
 
     if (length < 0) {
         rte_pktmbuf_free(frame);
@@ -255,39 +237,21 @@ static unsigned udp_receive(struct queue *queue, struct rte_mbuf **frames)
     return count;
 }
 
-static unsigned send_whole(int fd, struct sockaddr_in *address, const struct outgoing *burst, unsigned count,
-                           uint8_t *bytes)
+/* Returns how many left. */
+static unsigned send_packed(const struct port *port, int fd, const struct peer *to, struct iovec packed,
+                            const struct outgoing *burst, unsigned count)
 {
-    uint16_t segment_size = (uint16_t)outgoing_size(burst);
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof segment_size)] = {0};
-    struct iovec vector = {bytes, burst_size(burst, count)};
-    struct msghdr message = {.msg_name = address,
-                             .msg_namelen = sizeof *address,
-                             .msg_iov = &vector,
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof control};
-    struct cmsghdr *note = (struct cmsghdr *)control;
+    struct batch_message whole;
+    struct batch_singles singles;
 
-    note->cmsg_len = CMSG_LEN(sizeof segment_size);
-    note->cmsg_level = IPPROTO_UDP;
-    note->cmsg_type = UDP_SEGMENT;
-    memcpy(CMSG_DATA(note), &segment_size, sizeof segment_size);
-    return sendmsg(fd, &message, 0) < 0 ? 0 : count;
-}
-
-static unsigned send_singly(int fd, struct sockaddr_in *address, const struct outgoing *burst, unsigned count,
-                            uint8_t *bytes)
-{
-    struct iovec vectors[LIMIT_BURST];
-    struct mmsghdr messages[LIMIT_BURST];
-
-    for (size_t i = 0; i < count; i++) {
-        vectors[i] = (struct iovec){bytes + i * outgoing_size(burst), outgoing_size(&burst[i])};
-        messages[i].msg_hdr = (struct msghdr){
-            .msg_name = address, .msg_namelen = sizeof *address, .msg_iov = &vectors[i], .msg_iovlen = 1};
+    if (count > 1 && atomic_load_explicit(&port->takes_udp_batches, memory_order_relaxed)) {
+        if (sendmsg(fd, batch_whole(&whole, to, packed, burst), 0) >= 0)
+            return count;
+        /* Whether a batch is refused depends on the route, so the next one is tried again. */
+        if (errno != EIO && errno != EINVAL)
+            return 0;
     }
-    int sent = sendmmsg(fd, messages, count, 0);
+    int sent = sendmmsg(fd, batch_apart(&singles, to, packed, burst), count, 0);
     return sent < 0 ? 0 : (unsigned)sent;
 }
 
@@ -296,21 +260,14 @@ static void udp_send(struct queue *queue, const struct peer *to, const struct ou
     const struct port *port = queue->port;
     const struct udp_port *self = port->state;
     unsigned socket_index = (unsigned)to->local_udp_port - port->udp_port, sent = 0;
-    struct sockaddr_in address = socket_address(to->ip, to->udp_port);
     struct pack *pack = &queue->set->share.pack;
 
     if (unlikely(queue->rules.mirrors[MIRROR_OUT]))
         mirror_burst(queue, to, burst, count, false);
-    pack_burst(pack, burst, count);
-    if (socket_index < self->socket_count) {
-        bool batch = count > 1 && atomic_load_explicit(&port->takes_udp_batches, memory_order_relaxed);
 
-        if (batch)
-            sent = send_whole(self->sockets[socket_index], &address, burst, count, pack->bytes);
-        /* Whether a batch is refused depends on the route, so the next one is tried again. */
-        if (!batch || (!sent && (errno == EIO || errno == EINVAL)))
-            sent = send_singly(self->sockets[socket_index], &address, burst, count, pack->bytes);
-    }
+    struct iovec packed = {pack->bytes, pack_burst(pack, burst, count)};
+    if (socket_index < self->socket_count)
+        sent = send_packed(port, self->sockets[socket_index], to, packed, burst, count);
     queue_count_burst(queue, to, burst, count, sent);
 }
 
