@@ -3,7 +3,7 @@
 #include "dataplane/state.h"
 
 void intake_sample_datagram(struct drop_log *log, const struct rte_mbuf *frame, const uint8_t *datagram,
-                           size_t length)
+                            size_t length)
 {
     const uint8_t *data = frame_data(frame);
     size_t envelope = ETH_SIZE + ip4_header_size(data + ETH_SIZE) + UDP_SIZE;
@@ -15,7 +15,8 @@ void intake_sample_datagram(struct drop_log *log, const struct rte_mbuf *frame, 
     drop_log_sample(log, head, envelope + kept, envelope + length);
 }
 
-void intake_host_dropped(void *context, const struct incoming *datagram, enum wire_drop reason, uint64_t count)
+void intake_host_dropped(void *context, const struct incoming *datagram, enum wire_drop reason,
+                         uint64_t count)
 {
     struct worker *worker = context;
     const struct intake *intake = &worker->intake;
@@ -66,8 +67,7 @@ static inline void add_datagram(struct worker *worker, const struct packet *pack
         deliver_datagrams(worker);
 }
 
-void intake_gather(struct worker *worker, struct rte_mbuf *frame, const struct packet *packet,
-                          unsigned shard)
+void intake_gather(struct worker *worker, struct rte_mbuf *frame, const struct packet *packet, unsigned shard)
 {
     const struct offload *batch = frame_batch(frame);
     unsigned offset = UDP_SIZE;

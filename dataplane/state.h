@@ -175,7 +175,8 @@ void input_handed_over(struct worker *worker, struct rte_mbuf *frame, unsigned p
 
 /* intake.c. Takes over a checked frame for one of the worker's shards. */
 struct packet;
-void intake_gather(struct worker *worker, struct rte_mbuf *frame, const struct packet *packet, unsigned shard);
+void intake_gather(struct worker *worker, struct rte_mbuf *frame, const struct packet *packet,
+                   unsigned shard);
 
 /* From a NIC, a burst arrives as frames with the same envelope. Once frames[0] has been gathered, those that
  * follow it need no other check. Returns how many did. */
@@ -183,11 +184,11 @@ unsigned intake_gather_followers(struct intake *intake, struct rte_mbuf **frames
 
 /* For struct host_config. */
 void intake_host_dropped(void *context, const struct incoming *datagram, enum wire_drop reason,
-                        uint64_t count);
+                         uint64_t count);
 
 /* Makes a sample of a datagram's header and the envelope of the checked frame that holds it. Any thread. */
 void intake_sample_datagram(struct drop_log *log, const struct rte_mbuf *frame, const uint8_t *datagram,
-                           size_t length);
+                            size_t length);
 
 /* Gives the host the datagrams gathered so far. */
 void intake_deliver(struct worker *worker);
