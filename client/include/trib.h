@@ -14,8 +14,14 @@
 extern "C" {
 #endif
 
+/* The release of this header. trib_version() gives that of the library, which may be later. */
+#define TRIB_VERSION_MAJOR 0
+#define TRIB_VERSION_MINOR 1
+#define TRIB_VERSION_PATCH 0
+
 #define TRIB_API __attribute__((visibility("default")))
 
+/* A later release may add errors. */
 typedef enum trib_status {
     TRIB_OK = 0,
     TRIB_PENDING = 1,         /* not an error: the request has not finished */
@@ -122,8 +128,7 @@ typedef struct trib_client_options {
     uint32_t timeout_ms;    /* the silence that means death, either way; TRIB_TIMEOUT in seconds, else 10 s */
     const char *interface;  /* an interface's name or IPv4 address; TRIB_INTERFACE, else by route */
     const char *key_file;   /* the tenant's key, a folder that holds TENANT.key, or "none"; TRIB_KEY_FILE */
-    int require_encryption; /* refuse a switch that does not encrypt for the tenant; TRIB_REQUIRE_ENCRYPTION
-                             */
+    int require_encryption; /* refuse a switch that does not encrypt; TRIB_REQUIRE_ENCRYPTION */
 } trib_client_options;
 #define TRIB_CLIENT_OPTIONS_INIT                                  \
     {                                                             \
@@ -396,8 +401,7 @@ typedef struct trib_combine_info {
     size_t struct_size;
     uint64_t records_sent, bytes_sent;
     uint64_t records_received, bytes_received; /* from the switch */
-    uint64_t
-        records_merged; /* of those sent to this rank, how many the switches merged away; known at the end */
+    uint64_t records_merged;                   /* away, of those sent to this rank; known at the end */
     uint64_t bytes_spilled;
     uint32_t merged_key_max; /* longer keys pass through the switches unmerged */
 } trib_combine_info;
@@ -432,10 +436,9 @@ typedef struct trib_subscription trib_subscription;
 
 typedef struct trib_space_options {
     size_t struct_size;
-    const char *name;  /* "default" */
-    uint32_t lease_ms; /* of this handle's locks: from 100 to the home's `max_lease`; 10 s, or that if less */
-    uint64_t
-        generation; /* from an earlier trib_space_info: treat a restart since then as this handle's loss */
+    const char *name;    /* "default" */
+    uint32_t lease_ms;   /* of this handle's locks: 100 to the home's `max_lease`; 10 s, or that if less */
+    uint64_t generation; /* from an earlier trib_space_info: a restart since then is this handle's loss */
 } trib_space_options;
 #define TRIB_SPACE_OPTIONS_INIT                \
     {                                          \
@@ -518,6 +521,7 @@ typedef struct trib_message {
     uint64_t stamp;
     uint64_t missed;
     int restarted; /* the gap is from before the home last started, so some of its stamps were never used */
+    uint64_t reserved[2]; /* set to 0; room for later releases */
     size_t size;
     char data[TRIB_MESSAGE_MAX + 1]; /* a NUL follows the message */
 } trib_message;
@@ -609,9 +613,10 @@ typedef struct trib_atomic_args {
     }
 
 typedef struct trib_atomic_result {
-    int found;   /* the key existed before */
-    int applied; /* it was written or deleted */
-    int64_t old; /* integer operators: the value before */
+    int found;            /* the key existed before */
+    int applied;          /* it was written or deleted */
+    int64_t old;          /* integer operators: the value before */
+    uint64_t reserved[2]; /* set to 0; room for later releases */
     /* READ, and a CAS that did not apply: the value and the time that it has left, 0 if it is permanent. */
     uint64_t ttl_ms;
     size_t size;
@@ -653,8 +658,7 @@ TRIB_API trib_status trib_list(trib_space *space, const void *prefix, size_t pre
 typedef struct trib_call_args {
     size_t struct_size;
     const char *program;
-    const void
-        *key; /* 0 to TRIB_NAME_MAX bytes, which have nothing to do with the keys of atomic operators */
+    const void *key; /* 0 to TRIB_NAME_MAX bytes, unrelated to the keys of atomic operators */
     size_t key_size;
     const void *request;
     size_t request_size;
@@ -665,8 +669,9 @@ typedef struct trib_call_args {
     }
 
 typedef struct trib_call_result {
-    int yes;   /* the program's answer, such as whether it granted what was asked */
-    int found; /* it had state for the key before */
+    int yes;              /* the program's answer, such as whether it granted what was asked */
+    int found;            /* it had state for the key before */
+    uint64_t reserved[2]; /* set to 0; room for later releases */
     size_t size;
     char reply[TRIB_CALL_MAX + 1]; /* a NUL follows it */
 } trib_call_result;

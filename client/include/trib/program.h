@@ -19,7 +19,8 @@ extern "C" {
 #endif
 
 /* Changes only when old programs would break. Otherwise structs grow at their ends, and zero in a new field
- * means what its absence did. */
+ * means what its absence did. The context grows whenever a struct that the switch hands over does, so its
+ * `struct_size` tells a newer program what this switch has. */
 #define TRIB_PROGRAM_ABI 1
 
 enum {
@@ -63,10 +64,10 @@ struct trib_address {
 };
 
 enum trib_setting_type {
-    TRIB_SETTING_TEXT,
-    TRIB_SETTING_INTEGER,
-    TRIB_SETTING_REAL,
-    TRIB_SETTING_ADDRESS /* 10.0.0.9:8125, or :8125 for that port of any address */
+    TRIB_SETTING_TEXT = 0,
+    TRIB_SETTING_INTEGER = 1,
+    TRIB_SETTING_REAL = 2,
+    TRIB_SETTING_ADDRESS = 3 /* 10.0.0.9:8125, or :8125 for that port of any address */
 };
 
 struct trib_setting {
@@ -150,9 +151,9 @@ struct trib_question {
 };
 
 enum trib_answer {
-    TRIB_ANSWER_YES,
-    TRIB_ANSWER_NO,
-    TRIB_ANSWER_INVALID /* the reply is text that says why */
+    TRIB_ANSWER_YES = 0,
+    TRIB_ANSWER_NO = 1,
+    TRIB_ANSWER_INVALID = 2 /* the reply is text that says why */
 };
 
 /* Transparent handlers */
@@ -167,10 +168,10 @@ struct trib_datagram {
 };
 
 enum trib_verdict {
-    TRIB_PASS,    /* it goes on unchanged, behind whatever the handler has emitted */
-    TRIB_DROP,    /* it is discarded */
-    TRIB_ABSORB,  /* the program has taken over its contents */
-    TRIB_ANSWERED /* the program has answered in the server's place */
+    TRIB_PASS = 0,    /* it goes on unchanged, behind whatever the handler has emitted */
+    TRIB_DROP = 1,    /* it is discarded */
+    TRIB_ABSORB = 2,  /* the program has taken over its contents */
+    TRIB_ANSWERED = 3 /* the program has answered in the server's place */
 };
 
 /* In `start`: asks for the datagrams on their way to `server`, whose `ip` is 0 for any. False past the limit.
