@@ -13,7 +13,7 @@ static struct trib_context *context_of(const struct interceptor *self)
 {
     struct trib_context *context = &seat_of(self)->context;
 
-    context->now = self->worker->now;
+    context->now_ns = self->worker->now;
     return context;
 }
 
@@ -264,9 +264,9 @@ static bool handle(struct queue *queue, const struct intercept_match *match, str
 
     struct trib_datagram datagram = {
         .from = trail.from, .to = trail.to, .vlan = frame_vlan(frame), .match = match->index};
-    for (unsigned i = 0, offset = UDP_SIZE; i < offload_packets(frame); i++, offset += datagram.length) {
+    for (unsigned i = 0, offset = UDP_SIZE; i < offload_packets(frame); i++, offset += datagram.size) {
         datagram.data = packet.transport + offset;
-        datagram.length =
+        datagram.size =
             batch ? RTE_MIN((unsigned)batch->segment_size, packet.length - offset) : packet.length - offset;
 
         enum trib_verdict verdict = judge(self, &trail, &datagram);
@@ -344,11 +344,11 @@ static uint64_t tend(struct interceptor *self)
     }
     if (self->closed || !self->program->image->declared.timer)
         return NEVER;
-    if (context->wake_at && context->wake_at <= context->now) {
-        context->wake_at = 0;
+    if (context->wake_at_ns && context->wake_at_ns <= context->now_ns) {
+        context->wake_at_ns = 0;
         self->program->image->declared.timer(context);
     }
-    return context->wake_at ? context->wake_at : NEVER;
+    return context->wake_at_ns ? context->wake_at_ns : NEVER;
 }
 
 uint64_t intercept_tend(struct worker *worker, uint64_t deadline)

@@ -69,7 +69,7 @@ static enum trib_answer take(struct trib_context *context, struct trib_question 
         return TRIB_ANSWER_INVALID;
     }
 
-    ticks *full_at = question->state, now = (ticks)context->now * rate;
+    ticks *full_at = question->state, now = (ticks)context->now_ns * rate;
     ticks token = (ticks)trib_setting(context, PERIOD)->integer * 1000 * MILLISECOND;
     ticks then = (*full_at > now ? *full_at : now) + wanted * token, latest = now + burst * token;
 
@@ -85,7 +85,7 @@ static enum trib_answer take(struct trib_context *context, struct trib_question 
     /* A full bucket is the same as a new one, so only the keys in use take memory. */
     ticks until = divide_up(then, rate);
     *full_at = then;
-    question->keep_until = until < TRIB_KEEP_FOREVER ? (uint64_t)until : TRIB_KEEP_FOREVER;
+    question->keep_until_ns = until < TRIB_KEEP_FOREVER ? (uint64_t)until : TRIB_KEEP_FOREVER;
     question->reply_size = sprintf(question->reply, "%" PRIu64, (uint64_t)((latest - then) / token));
     trib_count(context, GRANTED, 1);
     trib_count(context, TOKENS, wanted);

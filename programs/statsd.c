@@ -164,11 +164,11 @@ static void timer(struct trib_context *context)
 {
     const struct table *table = context->state;
 
-    if (table->count && queued(table, 0)->due <= context->now)
+    if (table->count && queued(table, 0)->due <= context->now_ns)
         emit_oldest(context);
     if (table->count)
-        context->wake_at =
-            queued(table, 0)->due > context->now ? queued(table, 0)->due : context->now + MILLISECOND;
+        context->wake_at_ns =
+            queued(table, 0)->due > context->now_ns ? queued(table, 0)->due : context->now_ns + MILLISECOND;
 }
 
 static bool can_absorb(struct trib_context *context, const char *text, const char *end)
@@ -197,13 +197,13 @@ static void absorb(struct trib_context *context, const struct line *line)
 
     if (!*link) {
         *link = queued(table, table->count++);
-        **link =
-            (struct metric){.due = context->now + trib_setting(context, INTERVAL_MS)->integer * MILLISECOND};
+        **link = (struct metric){.due = context->now_ns +
+                                        trib_setting(context, INTERVAL_MS)->integer * MILLISECOND};
         memcpy((*link)->key, line->key, strlen(line->key));
         table->gauges += line->gauge;
         trib_gauge(context, HELD, table->count);
         if (table->count == 1)
-            context->wake_at = (*link)->due;
+            context->wake_at_ns = (*link)->due;
     }
     if (line->absolute)
         memcpy((*link)->set, line->value, strlen(line->value) + 1);
@@ -214,7 +214,7 @@ static void absorb(struct trib_context *context, const struct line *line)
 static enum trib_verdict handle(struct trib_context *context, const struct trib_datagram *datagram)
 {
     const struct table *table = context->state;
-    const char *text = datagram->data, *end = text + datagram->length;
+    const char *text = datagram->data, *end = text + datagram->size;
     struct line line;
 
     if (can_absorb(context, text, end)) {
@@ -243,7 +243,7 @@ static const char *start(struct trib_context *context)
     if (!table)
         return "no memory for its table";
     table->capacity = capacity;
-    table->seed = (uint32_t)context->now;
+    table->seed = (uint32_t)context->now_ns;
     table->queue = trib_allocate(context, capacity * sizeof(struct metric));
     table->buckets = (struct metric **)trib_allocate(context, capacity * sizeof(struct metric *));
     if (!table->queue || !table->buckets)

@@ -72,8 +72,9 @@ void codec_failure(struct codec *codec, struct failure *failure)
 
     codec_u8(codec, &fault);
     codec_text(codec, failure->text, sizeof failure->text);
-    codec_require(codec, fault == FAULT_NONE || fault == FAULT_FULL ||
-                             (fault >= FAULT_SYSTEM && fault <= FAULT_RANK_LEFT));
+    /* A later release may have more causes, and its text still explains them. */
+    if (fault != FAULT_NONE && fault != FAULT_FULL && (fault < FAULT_SYSTEM || fault > FAULT_RANK_LEFT))
+        fault = FAULT_REFUSED;
     if (codec->input)
         *failure = failure_of(fault, "%s", failure->text);
 }

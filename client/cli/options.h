@@ -42,7 +42,7 @@ struct options {
     bool shared;
     uint32_t wait_ms;
     uint64_t ttl_ms, from, count;
-    const char *fields, *field_type, *spill_folder;
+    const char *fields, *field_type, *spill_directory;
     int receivers;
     size_t memory;
 };

@@ -11,7 +11,7 @@ int exit_status_for(trib_status status)
         return message(EXIT_USAGE, "%s", trib_last_error());
     case TRIB_ERR_TIMEOUT:
         return message(EXIT_NO, "%s", trib_last_error());
-    case TRIB_ERR_UNKNOWN:
+    case TRIB_ERR_UNKNOWN_OUTCOME:
         return message(EXIT_UNKNOWN, "outcome unknown: %s", trib_last_error());
     case TRIB_ERR_LOST:
         return message(EXIT_LOST, "%s", trib_last_error());

@@ -34,12 +34,12 @@ typedef enum trib_status {
     TRIB_ERR_RANK_DIED = 8,
     TRIB_ERR_RANK_LEFT = 9,
     TRIB_ERR_FORKED = 10,
-    TRIB_ERR_UNKNOWN = 11,   /* the connection ended first: the request took effect once or not at all */
-    TRIB_ERR_LOST = 12,      /* a lock's lease ran out, or a restart emptied a volatile space */
-    TRIB_ERR_TIMEOUT = 13,   /* a lock was not granted, or no message came, in the time allowed */
-    TRIB_ERR_FULL = 14,      /* the switch's memory or disk, or a sequence's 64 bits; nothing changed */
-    TRIB_ERR_NOT_FOUND = 15, /* no such key, or no such program with a request handler */
-    TRIB_ERR_TYPE = 16,      /* an integer operator met a value that is not an integer; nothing changed */
+    TRIB_ERR_UNKNOWN_OUTCOME = 11, /* cut off: the request took effect once or not at all */
+    TRIB_ERR_LOST = 12,            /* a lock's lease ran out, or a restart emptied a volatile space */
+    TRIB_ERR_TIMEOUT = 13,         /* a lock was not granted, or no message came, in the time allowed */
+    TRIB_ERR_FULL = 14,            /* the switch's memory or disk, or a sequence's 64 bits; nothing changed */
+    TRIB_ERR_NOT_FOUND = 15,       /* no such key, or no such program with a request handler */
+    TRIB_ERR_NOT_AN_INTEGER = 16,  /* an integer operator met another value; nothing changed */
     TRIB_ERR_CANCELLED = 17,
     TRIB_ERR_OVERFLOW = 18, /* a key's total in a combine does not fit 64 bits */
 } trib_status;
@@ -123,12 +123,12 @@ TRIB_API const trib_op_info *trib_op_describe(trib_op op);
  * value. A field left like that comes from the environment, then from the client configuration file. */
 typedef struct trib_client_options {
     size_t struct_size;
-    const char *address;    /* "host" or "host:port"; TRIB_SWITCH */
-    const char *tenant;     /* TRIB_TENANT, else "default" */
-    uint32_t timeout_ms;    /* the silence that means death, either way; TRIB_TIMEOUT in seconds, else 10 s */
-    const char *interface;  /* an interface's name or IPv4 address; TRIB_INTERFACE, else by route */
-    const char *key_file;   /* the tenant's key, a folder that holds TENANT.key, or "none"; TRIB_KEY_FILE */
-    int require_encryption; /* refuse a switch that does not encrypt; TRIB_REQUIRE_ENCRYPTION */
+    const char *switch_address; /* "host" or "host:port"; TRIB_SWITCH */
+    const char *tenant;         /* TRIB_TENANT, else "default" */
+    uint32_t timeout_ms;        /* the silence that means death, either way; TRIB_TIMEOUT, else 10 s */
+    const char *interface;      /* an interface's name or IPv4 address; TRIB_INTERFACE, else by route */
+    const char *key_file;       /* the tenant's key, a folder with TENANT.key, or "none"; TRIB_KEY_FILE */
+    int require_encryption;     /* refuse a switch that does not encrypt; TRIB_REQUIRE_ENCRYPTION */
 } trib_client_options;
 #define TRIB_CLIENT_OPTIONS_INIT                                  \
     {                                                             \
@@ -146,9 +146,9 @@ TRIB_API trib_status trib_disconnect(trib_client *client);
  * about every `interval_us` of its wait. The hook may take long, and may call libtrib. If it returns
  * non-zero, a call that has not finished meanwhile fails with TRIB_ERR_CANCELLED and no longer uses its
  * buffers: a group that is forming or has an unfinished operation fails on every rank, and a call that frees
- * a handle still does. A change to a space that may have been applied gives TRIB_ERR_UNKNOWN instead. The
- * calls that wait for requests just return TRIB_PENDING, and free none. NULL removes the hook, but does not
- * wait for one that is running. */
+ * a handle still does. A change to a space that may have been applied gives TRIB_ERR_UNKNOWN_OUTCOME instead.
+ * The calls that wait for requests just return TRIB_PENDING, and free none. NULL removes the hook, but does
+ * not wait for one that is running. */
 typedef int (*trib_wait_hook)(void *context);
 TRIB_API trib_status trib_client_set_wait_hook(trib_client *client, trib_wait_hook hook, void *context,
                                                uint32_t interval_us);
@@ -360,8 +360,8 @@ typedef struct trib_combine_options {
     /* Not 0: this receiver gets records as they arrive and finishes the merge itself, so a key may come more
      * than once. It must keep receiving while it sends, or senders wait for it. */
     int partial;
-    size_t memory;            /* bytes that a receiver merges in before it spills to files; 0: the default */
-    const char *spill_folder; /* TMPDIR, else /tmp */
+    size_t memory;               /* bytes that a receiver merges in before it spills; 0: the default */
+    const char *spill_directory; /* TMPDIR, else /tmp */
 } trib_combine_options;
 #define TRIB_COMBINE_OPTIONS_INIT                            \
     {                                                        \
@@ -418,8 +418,8 @@ TRIB_API trib_status trib_combine_get_info(trib_combine *combine, trib_combine_i
  * tenant; the four kinds do not share names. A space lives on one switch, its home. Every switch knows
  * "default", whose keys are durable, and "volatile". Sequences, topics and locks are the same in both.
  *
- * A request takes effect exactly once. After any error but TRIB_ERR_UNKNOWN it has had no effect. Requests
- * for one name through one handle take effect in the order in which they were started.
+ * A request takes effect exactly once. After any error but TRIB_ERR_UNKNOWN_OUTCOME it has had no effect.
+ * Requests for one name through one handle take effect in the order in which they were started.
  *
  * The non-blocking forms (trib_i...) copy their inputs and own their outputs until the request has been
  * collected. So that many can share a datagram, they may be held back until this client next waits, tests

@@ -14,8 +14,8 @@ libtrib = shared_library('trib', 'client.c', 'operator.c', 'progress.c', 'reques
                          'space/sequence.c', 'space/space.c', 'space/topic.c', client_settings_sources,
                          include_directories: trib_include, dependencies: libtrib_deps,
                          gnu_symbol_visibility: 'hidden', c_args: libtrib_lto,
-                         link_args: ['-Wl,-z,nodelete', libtrib_lto],
-                         version: meson.project_version(), soversion: 0, install: true)
+                         link_args: ['-Wl,-z,nodelete', libtrib_lto, '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
+                         link_depends: 'exports.map', version: meson.project_version(), soversion: 0, install: true)
 libtrib_dep = declare_dependency(link_with: libtrib, include_directories: trib_include)
 
 install_headers('../include/trib.h')

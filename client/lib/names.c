@@ -38,12 +38,12 @@ const char *trib_status_name(trib_status status)
         NAME(TRIB_ERR_RANK_DIED);
         NAME(TRIB_ERR_RANK_LEFT);
         NAME(TRIB_ERR_FORKED);
-        NAME(TRIB_ERR_UNKNOWN);
+        NAME(TRIB_ERR_UNKNOWN_OUTCOME);
         NAME(TRIB_ERR_LOST);
         NAME(TRIB_ERR_TIMEOUT);
         NAME(TRIB_ERR_FULL);
         NAME(TRIB_ERR_NOT_FOUND);
-        NAME(TRIB_ERR_TYPE);
+        NAME(TRIB_ERR_NOT_AN_INTEGER);
         NAME(TRIB_ERR_CANCELLED);
         NAME(TRIB_ERR_OVERFLOW);
     }

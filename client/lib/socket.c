@@ -125,7 +125,7 @@ static trib_status find_route(struct udp_socket *udp, const struct client_settin
 static trib_status configure(struct udp_socket *udp, const char *interface)
 {
     const char *size_text = process_variable("TRIB_SOCKET_BUFFER"),
-               *offload = process_variable("TRIB_OFFLOAD");
+               *offload = process_variable("TRIB_UDP_OFFLOAD");
     struct sockaddr_in address = {0};
     uint32_t size = BUFFER_WANTED;
 
@@ -133,7 +133,7 @@ static trib_status configure(struct udp_socket *udp, const char *interface)
         return error_set(TRIB_ERR_ARGUMENT, "TRIB_SOCKET_BUFFER: \"%.40s\" is not a number of bytes",
                          size_text);
     if (offload && strcmp(offload, "0") != 0 && strcmp(offload, "1") != 0)
-        return error_set(TRIB_ERR_ARGUMENT, "TRIB_OFFLOAD: \"%.40s\" is neither 0 nor 1", offload);
+        return error_set(TRIB_ERR_ARGUMENT, "TRIB_UDP_OFFLOAD: \"%.40s\" is neither 0 nor 1", offload);
     set_option(udp->fd, SOL_SOCKET, SO_RCVBUF, (int)size);
     set_option(udp->fd, SOL_SOCKET, SO_SNDBUF, (int)size);
     udp->receive_buffer = get_option(udp->fd, SOL_SOCKET, SO_RCVBUF);

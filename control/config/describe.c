@@ -141,7 +141,7 @@ static void describe_place(json_t *rows, const struct place *place)
                 rows, json_pack("{ss so so sb}", "setting", name_of(place, setting).text, "value",
                                 value_of(place, setting), "line",
                                 given ? json_integer(config_setting_source_line(given)) : json_null(),
-                                "reloads", reloads(place, setting->change)));
+                                "reloadable", reloads(place, setting->change)));
     }
 }
 

@@ -146,7 +146,7 @@ void collect_programs(const struct daemon *daemon, struct records *records)
 
     json_array_foreach (rows, i, row)
         sheet_add(records, LABELS(text_in(row, "name")),
-                  &(struct program_record){integer_in(row, "quota_bytes"), integer_in(row, "used_bytes")});
+                  &(struct program_record){integer_in(row, "limit_bytes"), integer_in(row, "held_bytes")});
     json_decref(rows);
 }
 

@@ -83,8 +83,8 @@ static const struct metric peer_metrics[] = {
 };
 
 static const struct metric program_metrics[] = {
-    METRIC(GAUGE, "quota", BYTES, program_record, quota_bytes, "The most that a program may take from the pool"),
-    METRIC(GAUGE, "used", BYTES, program_record, used_bytes, "What it has taken"),
+    METRIC(GAUGE, "limit", BYTES, program_record, quota_bytes, "The most that a program may take from the pool"),
+    METRIC(GAUGE, "held", BYTES, program_record, used_bytes, "What it has taken"),
     {0},
 };
 

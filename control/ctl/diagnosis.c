@@ -131,11 +131,12 @@ static void examine_queue(const struct exam *exam, const json_t *peer)
 {
     if (!is_lately(peer, "throttled"))
         return;
-    struct phrase evidence = phrase_of(
-        "it delivers %.1f Mb/s from %s and %.1f Mb/s to it, and data queues, "
-        "so that a round trip takes %s against %s on the other links.",
-        number_in(peer, "rx_mbps"), far_end_of(peer), number_in(peer, "tx_mbps"),
-        duration_of(number_in(peer, "rtt_us")).text, duration_of(number_in(peer, "others_rtt_us")).text);
+    struct phrase evidence =
+        phrase_of("it delivers %.1f Mb/s from %s and %.1f Mb/s to it, and data queues, "
+                  "so that a round trip takes %s against %s on the other links.",
+                  number_in(peer, "rx_mbps"), far_end_of(peer), number_in(peer, "tx_mbps"),
+                  duration_of(number_in(peer, "round_trip_us")).text,
+                  duration_of(number_in(peer, "others_round_trip_us")).text);
 
     find(exam, "throttled-link", link_of(exam, peer), link_finding(exam, peer, evidence),
          "Check its negotiated speed (ethtool), shaping (tc qdisc) and other traffic on it, "
@@ -148,12 +149,12 @@ static void examine_loss(const struct exam *exam, const json_t *peer)
 {
     if (!is_lately(peer, "lossy") || count_found(exam, "throttled-link", link_of(exam, peer).text))
         return;
-    double others_us = number_in(peer, "others_rtt_us");
+    double others_us = number_in(peer, "others_round_trip_us");
     struct phrase evidence =
         phrase_of("it loses %.3g%% of the datagrams from %s and %.3g%% of those to it.",
                   number_in(peer, "rx_loss_percent"), far_end_of(peer), number_in(peer, "tx_loss_percent"));
 
-    if (others_us > 0 && number_in(peer, "rtt_us") >= QUEUED_TIMES * others_us)
+    if (others_us > 0 && number_in(peer, "round_trip_us") >= QUEUED_TIMES * others_us)
         phrase_add(&evidence, " Its round trip is long too, so the cause may be a queue that overflows.");
     find(exam, "lossy-link", link_of(exam, peer), link_finding(exam, peer, evidence),
          "Check the cable, the optics and the error counters at both ends. "

@@ -93,8 +93,8 @@ static void write_link(FILE *stream, size_t number, const json_t *link, const js
     write_escaped(stream, "label=\"", *text_in(link, "port") ? text_in(link, "port") : "?");
     write_escaped(stream, " to ", text_in(link, "peer_port"));
     if (forwards)
-        fprintf(stream, "\\ntx %s\\nrx %s", topology_rate(link, "tx_bits_per_s").text,
-                topology_rate(link, "rx_bits_per_s").text);
+        fprintf(stream, "\\ntx %s\\nrx %s", topology_rate(link, "tx_bps").text,
+                topology_rate(link, "rx_bps").text);
     else
         write_escaped(stream, "\\n", text_in(link, "state"));
     for (size_t i = 0; i < json_array_size(problems); i++)

@@ -5,7 +5,7 @@
 
 static bool is_detail(const char *key)
 {
-    static const char *const details[] = {"epoch",     "root",        "lanes",       "chunk",
+    static const char *const details[] = {"epoch",     "root",        "lanes",       "chunk_bytes",
                                           "out_bytes", "up_bytes",    "records_out", "last_percent",
                                           "last_host", "last_switch", "last_link"};
 

@@ -46,8 +46,8 @@ static json_t *link_rows(const json_t *links)
 
         for (size_t i = 0; i < sizeof kept / sizeof *kept; i++)
             json_object_set(row, kept[i], json_object_get(link, kept[i]));
-        put_text(row, "tx", topology_rate(link, "tx_bits_per_s").text);
-        put_text(row, "rx", topology_rate(link, "rx_bits_per_s").text);
+        put_text(row, "tx", topology_rate(link, "tx_bps").text);
+        put_text(row, "rx", topology_rate(link, "rx_bps").text);
         json_object_set(row, "condition", json_object_get(link, "condition"));
         json_object_set(row, "problems", json_object_get(link, "problems"));
         json_array_append_new(rows, row);

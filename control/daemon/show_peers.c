@@ -25,7 +25,8 @@ static void add_peer(void *context, const struct peer_figures *peer)
     put_number(row, "connections", peer->connections);
     put_number(row, "idle_s", peer->idle_ns / SECOND);
     figures_put_link(row, peer);
-    put_number_if(row, "others_rtt_us", peer->usual_round_trip_ns, peer->usual_round_trip_ns / MICROSECOND);
+    put_number_if(row, "others_round_trip_us", peer->usual_round_trip_ns,
+                  peer->usual_round_trip_ns / MICROSECOND);
     put_text(row, "condition", peer->condition_name);
 }
 

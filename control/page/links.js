@@ -4,7 +4,7 @@ import { byId, byName, count, empty, html, rate, show, table, tag } from "./dom.
 const ROWS = 200;
 const LEAST_PEAK = 1e6; // so that an idle fabric's chatter does not look busy
 
-export const load = (link) => Math.max(link.tx_bits_per_s, link.rx_bits_per_s);
+export const load = (link) => Math.max(link.tx_bps, link.rx_bps);
 export const peakOf = (links) => links.reduce((peak, link) => Math.max(peak, load(link)), LEAST_PEAK);
 export const ails = (link) => link.condition === "lossy" || link.condition === "throttled";
 export const isOff = (link) => link.state !== "forwarding" || link.connected === false;
@@ -29,7 +29,7 @@ export const linkTip = (link) => [
     : "Nothing has been heard here",
   link.hosts.length > 1 ? link.hosts.slice(0, 8).map(hostText) : link.hosts[0]?.address && link.hosts[0].mac,
   `${stateText(link)}, MTU ${link.mtu}`,
-  `out ${rate(link.tx_bits_per_s)}, in ${rate(link.rx_bits_per_s)}`,
+  `out ${rate(link.tx_bps)}, in ${rate(link.rx_bps)}`,
   link.loss_percent > 0 && `${link.loss_percent}% lost`,
   link.problems,
 ];
@@ -67,8 +67,8 @@ export function drawLinks({ links }) {
     ["State", state],
     ["MTU", (link) => link.mtu, "number"],
     ["Loss", (link) => link.loss_percent !== null && `${link.loss_percent}%`, "number"],
-    ["Out", (link) => meter(link.tx_bits_per_s, peak), "number"],
-    ["In", (link) => meter(link.rx_bits_per_s, peak), "number"],
+    ["Out", (link) => meter(link.tx_bps, peak), "number"],
+    ["In", (link) => meter(link.rx_bps, peak), "number"],
   ];
   const shown = rows.slice(0, ROWS);
 

@@ -16,7 +16,7 @@ export function addRates(pairs, earlier, seconds) {
   const before = new Map(earlier?.map((pair) => [pairKey(pair), pair.bytes]));
   for (const pair of pairs) {
     const bytes = before.get(pairKey(pair));
-    pair.bits_per_s = bytes <= pair.bytes ? (8 * (pair.bytes - bytes)) / seconds : 0;
+    pair.bps = bytes <= pair.bytes ? (8 * (pair.bytes - bytes)) / seconds : 0;
   }
 }
 
@@ -45,7 +45,7 @@ export function drawMatrix(pairs, fabric, total) {
     show("matrix", empty("No IPv4 traffic has crossed this switch yet."));
     return;
   }
-  const valueOf = (pair) => (total ? pair.bytes : pair.bits_per_s);
+  const valueOf = (pair) => (total ? pair.bytes : pair.bps);
   const { axis, all } = axisOf(pairs, fabric, valueOf);
   const places = new Map(axis.map((end, index) => [end.address, index]));
   const label = (end) => end.name ?? end.address;
@@ -66,7 +66,7 @@ export function drawMatrix(pairs, fabric, total) {
     const tip = () => [
       `from ${full(axis[row])}`,
       `to ${full(axis[column])}`,
-      `${rate(pair.bits_per_s)} now, ${size(pair.bytes)} in all`,
+      `${rate(pair.bps)} now, ${size(pair.bytes)} in all`,
     ];
     return (
       row !== undefined &&

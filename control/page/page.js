@@ -108,8 +108,8 @@ function drawSummary({ self, fabric, groups }) {
     ["Switches", answered < all ? `${answered} of ${all}` : all, answered < all],
     ["Hosts", fabric.hosts.length],
     ["Groups here", groups.filter(isLive).length],
-    ["From hosts", sum("rx_bits_per_s")],
-    ["To hosts", sum("tx_bits_per_s")],
+    ["From hosts", sum("rx_bps")],
+    ["To hosts", sum("tx_bps")],
     ["Needs attention", findings.length || "Nothing", findings.length > 0],
   ];
 

@@ -41,11 +41,10 @@ static void set_health(json_t *link, const struct report_port *port)
 static json_t *add_link(struct picture *picture, const struct report *report, unsigned index)
 {
     const struct report_port *port = &report->ports[index];
-    json_t *link =
-        json_pack("{ss ss sn sn sn ss sb sn si sI sI}", "switch", report->name, "port", port->name,
-                  "peer_kind", "peer", "peer_port", "state", port->state, "uplink",
-                  atlas_is_uplink(report, index), "connected", "mtu", port->mtu, "tx_bits_per_s",
-                  (json_int_t)port->tx_bits_per_s, "rx_bits_per_s", (json_int_t)port->rx_bits_per_s);
+    json_t *link = json_pack("{ss ss sn sn sn ss sb sn si sI sI}", "switch", report->name, "port", port->name,
+                             "peer_kind", "peer", "peer_port", "state", port->state, "uplink",
+                             atlas_is_uplink(report, index), "connected", "mtu", port->mtu, "tx_bps",
+                             (json_int_t)port->tx_bps, "rx_bps", (json_int_t)port->rx_bps);
 
     set_health(link, port);
     json_object_set_new(link, "problems", problems_names(port->problems));

@@ -47,8 +47,8 @@ void rates_sample(struct rates *rates, struct dataplane *dataplane)
         snprintf(rate->name, sizeof rate->name, "%s", port.name);
         rate->rx_bytes = port.rx_bytes;
         rate->tx_bytes = port.tx_bytes;
-        rate->rx_bits_per_s = before ? bits_per_s(port.rx_bytes, before->rx_bytes, elapsed) : 0;
-        rate->tx_bits_per_s = before ? bits_per_s(port.tx_bytes, before->tx_bytes, elapsed) : 0;
+        rate->rx_bps = before ? bits_per_s(port.rx_bytes, before->rx_bytes, elapsed) : 0;
+        rate->tx_bps = before ? bits_per_s(port.tx_bytes, before->tx_bytes, elapsed) : 0;
     }
     *rates = fresh;
 }
@@ -67,8 +67,8 @@ static void add_ports(struct inspection *inspection, const struct rates *rates)
                                      .vlan = (uint16_t)status.vlan,
                                      .outside = configured->outside,
                                      .socket = configured->config.kind == PORT_UDP,
-                                     .rx_bits_per_s = rate ? rate->rx_bits_per_s : 0,
-                                     .tx_bits_per_s = rate ? rate->tx_bits_per_s : 0};
+                                     .rx_bps = rate ? rate->rx_bps : 0,
+                                     .tx_bps = rate ? rate->tx_bps : 0};
         text_format(port->name, sizeof port->name, "%s", status.name);
         text_format(port->state, sizeof port->state, "%s", status.state);
         inspection->no_hosts |= (uint64_t)(port->outside && !status.engines) << i;

@@ -12,7 +12,7 @@ struct rates {
     struct port_rate {
         char name[PORT_NAME_MAX + 1];
         uint64_t rx_bytes, tx_bytes;
-        uint64_t rx_bits_per_s, tx_bits_per_s; /* between the last two samples */
+        uint64_t rx_bps, tx_bps; /* between the last two samples */
     } ports[DATAPLANE_PORTS];
 };
 

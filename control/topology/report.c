@@ -37,11 +37,11 @@ static void port_fields(struct codec *codec, struct report_port *port)
     codec_u16(codec, &port->vlan);
     codec_u8(codec, &port->outside);
     codec_u8(codec, &port->socket);
-    codec_u64(codec, &port->rx_bits_per_s);
-    codec_u64(codec, &port->tx_bits_per_s);
+    codec_u64(codec, &port->rx_bps);
+    codec_u64(codec, &port->tx_bps);
     codec_text(codec, port->condition, sizeof port->condition);
     codec_count(codec, &port->loss, REPORT_LOSS_ALL);
-    codec_require(codec, port->rx_bits_per_s <= INT64_MAX && port->tx_bits_per_s <= INT64_MAX);
+    codec_require(codec, port->rx_bps <= INT64_MAX && port->tx_bps <= INT64_MAX);
 }
 
 static void neighbour_fields(struct codec *codec, struct report *report, unsigned index)

@@ -20,7 +20,7 @@ struct report_port {
     uint16_t mtu, vlan;
     uint8_t outside;
     uint8_t socket; /* of kind udp, so no cable: hosts and switches share it */
-    uint64_t rx_bits_per_s, tx_bits_per_s;
+    uint64_t rx_bps, tx_bps;
     char condition[REPORT_STATE_MAX + 1]; /* the worst of its peers' links, or empty if none is measured */
     uint16_t loss;                        /* likewise, in hundredths of a percent */
     unsigned problems; /* not sent: a bit for each enum problem that problems_find() has found here */

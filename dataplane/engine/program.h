@@ -71,7 +71,7 @@ static inline enum trib_answer program_answer(struct program *program, unsigned 
 {
     struct program_seat *seat = &program->seats[worker];
 
-    seat->context.now = now;
+    seat->context.now_ns = now;
     counter_add(&seat->tallies[TALLY_CALLS], 1);
     return program->image->declared.answer(&seat->context, question);
 }

@@ -39,7 +39,7 @@ size_t socket_backlog(int fd)
 
 bool socket_may_batch(void)
 {
-    const char *text = getenv("TRIB_OFFLOAD");
+    const char *text = getenv("TRIB_UDP_OFFLOAD");
     return !text || strcmp(text, "0") != 0;
 }
 

@@ -21,7 +21,7 @@ unsigned socket_grow(int fd, int option);
 /* What a socket has sent that still waits in a qdisc or a NIC, with the kernel's overhead. Any thread. */
 size_t socket_backlog(int fd);
 
-/* False if $TRIB_OFFLOAD is 0. */
+/* False if $TRIB_UDP_OFFLOAD is 0. */
 bool socket_may_batch(void);
 
 /* For descriptors in zeroed state, where 0 stands for none. */

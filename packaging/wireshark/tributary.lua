@@ -11,9 +11,9 @@ local NAMES = {
     protection = { [0] = "NONE", "KEY", "ENCRYPTION" },
     fault = {
         [0] = "NONE", [3] = "SYSTEM", [4] = "UNREACHABLE", [5] = "REFUSED", [6] = "INCOMPLETE",
-        [7] = "MISMATCH", [8] = "RANK_DIED", [9] = "RANK_LEFT", [11] = "UNKNOWN", [12] = "LOST",
-        [13] = "TIMEOUT", [14] = "FULL", [15] = "NOT_FOUND", [16] = "TYPE", [17] = "CANCELLED",
-        [18] = "OVERFLOW",
+        [7] = "MISMATCH", [8] = "RANK_DIED", [9] = "RANK_LEFT", [11] = "UNKNOWN_OUTCOME",
+        [12] = "LOST", [13] = "TIMEOUT", [14] = "FULL", [15] = "NOT_FOUND", [16] = "NOT_AN_INTEGER",
+        [17] = "CANCELLED", [18] = "OVERFLOW",
     },
     message = {
         "OFFER", "WITHDRAW", "REJECT", "SEAL", "END", "ROUTES", "BELOW", "OPEN", "OPENED", "CLOSE",
@@ -76,7 +76,7 @@ end
 named("kind", "Kind", NAMES.kind, 0x0F)
 named("role", "Role", NAMES.role)
 named("protection", "Protection", NAMES.protection)
-named("fault", "Fault", NAMES.fault)
+named("status", "Status", NAMES.fault)
 named("message", "Message", NAMES.message)
 named("lag.link", "Its link upwards", NAMES.link)
 named("recipe.field", "Field", NAMES.field)
@@ -268,7 +268,7 @@ end
 
 -- Returns " FAULT: reason", or "".
 function Reader:failure()
-    local fault, reason = self:number(1, "fault"), self:text("reason")
+    local fault, reason = self:number(1, "status"), self:text("reason")
     return fault == 0 and "" or (" %s: %s"):format(name_of(NAMES.fault, fault), reason)
 end
 

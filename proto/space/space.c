@@ -41,7 +41,7 @@ static void interrupt(struct rider *rider, const char *why)
 {
     struct space *space = container_of(rider, struct space, rider);
     struct failure failure =
-        failure_of(FAULT_UNKNOWN, "the request may or may not have taken effect: %s", why);
+        failure_of(FAULT_UNKNOWN_OUTCOME, "the request may or may not have taken effect: %s", why);
     struct space_lane *lanes = space->lanes;
 
     space->state = SPACE_CLOSED;
@@ -67,7 +67,7 @@ static struct failure refusal_of(const struct space *space, const struct record 
 
     switch (reply->outcome & OUTCOME_MASK) {
     case OUTCOME_NOT_INTEGER:
-        return failure_of(FAULT_TYPE,
+        return failure_of(FAULT_NOT_AN_INTEGER,
                           "its value is not a 64-bit integer in decimal; write one, or delete the key");
     case OUTCOME_NO_MEMORY:
         return failure_of(FAULT_FULL,
@@ -80,7 +80,7 @@ static struct failure refusal_of(const struct space *space, const struct record 
                           "raise `state_limit`",
                           home);
     case OUTCOME_DISK_FAILED:
-        return failure_of(FAULT_UNKNOWN,
+        return failure_of(FAULT_UNKNOWN_OUTCOME,
                           "the request may or may not have taken effect: switch %s could not write to its "
                           "state directory; see `tribctl state show`",
                           home);

@@ -64,11 +64,11 @@ static void fuzz_statsd(const uint8_t *data, size_t size)
         length = end ? (size_t)(end - data) - at : size - at;
         void *copy = fuzz_copy(data + at, length, length);
         bool absorbed =
-            trib_program.datagram(&hop.context, &(struct trib_datagram){.data = copy, .length = length}) ==
+            trib_program.datagram(&hop.context, &(struct trib_datagram){.data = copy, .size = length}) ==
             TRIB_ABSORB;
         fuzz_require(absorbed == (hop.counters[0] > lines), "it takes nothing from a datagram that passes");
         free(copy);
-        hop.context.now += MILLISECOND / 4;
+        hop.context.now_ns += MILLISECOND / 4;
         trib_program.timer(&hop.context);
     }
     for (unsigned i = 0; i < QUOTA / 256; i++)

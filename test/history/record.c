@@ -81,8 +81,8 @@ static void begin(struct call *call)
 /* Whether the status is TRIB_OK. Any other that the tests' faults can cause is recorded here. */
 static bool succeeded(const struct call *call, trib_status status)
 {
-    if (status == TRIB_ERR_UNKNOWN || status == TRIB_ERR_TYPE)
-        record(call, now_ns(), status == TRIB_ERR_TYPE ? "type" : "?");
+    if (status == TRIB_ERR_UNKNOWN_OUTCOME || status == TRIB_ERR_NOT_AN_INTEGER)
+        record(call, now_ns(), status == TRIB_ERR_NOT_AN_INTEGER ? "type" : "?");
     else if (status == TRIB_ERR_TIMEOUT || status == TRIB_ERR_UNREACHABLE)
         record(call, now_ns(), NULL);
     else if (status != TRIB_OK)

@@ -90,7 +90,7 @@ def test_what_the_switch_cannot_do_is_passed_on(mpi):
 
 @pytest.mark.soak
 @pytest.mark.parametrize(
-    ("mpi", "ranks"), [("openmpi", ""), ("mpich", ""), ("openmpi", "--hosts 0 --ranks-per-host 2")]
+    ("mpi", "ranks"), [("openmpi", ""), ("mpich", ""), ("openmpi", "--on 0 --ranks-per-host 2")]
 )
 @in_lab("--hosts 2")
 def test_an_element_of_more_than_2_gib(mpi, ranks):

@@ -31,7 +31,7 @@ def assert_true_matrix(path, result, hosts):
 def test_every_counted_call_from_c(tmp_path, mpi):
     matrix = tmp_path / "a matrix.csv"
     matrix.write_text("an older and longer matrix\n" * 100)
-    result = check("threads=0 traffic", "--hosts 1,0 --ranks-per-host 2", mpi, TRIB_MPI_MATRIX=str(matrix))
+    result = check("threads=0 traffic", "--on 1,0 --ranks-per-host 2", mpi, TRIB_MPI_MATRIX=str(matrix))
     assert_true_matrix(matrix, result, ["h1", "h1", "h0", "h0"])
     assert offloaded(result)["alltoall"] == 2
 
@@ -75,7 +75,7 @@ def test_one_rank_with_the_variable_is_enough_and_trouble_is_named(tmp_path):
 def test_record_plan_and_run_again(tmp_path):
     """A line of ranks that alternates between two racks, planned from both kinds of matrix."""
     halo = "mpi-halo 4 1 500000 2"
-    mpirun(halo, "--hosts 0,2,1,3", TRIB_MPI_MATRIX=f"{tmp_path}/before.csv")
+    mpirun(halo, "--on 0,2,1,3", TRIB_MPI_MATRIX=f"{tmp_path}/before.csv")
     (plan,) = json.loads(run(f"tribctl --json plan {tmp_path}/before.csv --rankfile {tmp_path}/ranks").stdout)
     pair = plan["traffic_bytes"] // 3
     assert (plan["cost_before"], plan["cost_after"]) == (12 * pair, 8 * pair)

@@ -23,7 +23,7 @@ class Options(c.Structure):
         ("receivers", c.c_int),
         ("partial", c.c_int),
         ("memory", c.c_size_t),
-        ("spill_folder", c.c_char_p),
+        ("spill_directory", c.c_char_p),
     )
 
 

@@ -48,7 +48,7 @@ class Status(enum.IntEnum):
     RANK_DIED = 8
     RANK_LEFT = 9
     FORKED = 10
-    UNKNOWN = 11
+    UNKNOWN_OUTCOME = 11
     FULL = 14
     NOT_FOUND = 15
     CANCELLED = 17

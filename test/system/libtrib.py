@@ -17,7 +17,7 @@ SUM, MIN, MAX = range(1, 4)
 class ClientOptions(c.Structure):
     _fields_ = (
         ("struct_size", c.c_size_t),
-        ("address", c.c_char_p),
+        ("switch_address", c.c_char_p),
         ("tenant", c.c_char_p),
         ("timeout_ms", c.c_uint32),
     )

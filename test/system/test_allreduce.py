@@ -163,7 +163,7 @@ def test_a_barrier_holds_everyone_until_the_last_arrives():
 @in_lab("--hosts 4 --port {kind} --mtu {mtu}")
 def test_every_port_kind_and_mtu(kind, mtu):
     with Job(range(4)) as job:
-        assert mtu - 150 < exercise(job)["chunk"] < mtu
+        assert mtu - 150 < exercise(job)["chunk_bytes"] < mtu
     ports = tribctl("port")
     assert {port["kind"] for port in ports} == set(kind.split(","))
     assert all(port["rx_bytes"] > job.bytes and port["tx_bytes"] > job.bytes for port in ports)
@@ -195,11 +195,11 @@ def test_default_socket_buffers_cause_no_storm(shape):
             assert info.resent < info.sent / (4 if overflowed else 50)
         needless = sum(row["count"] for row in tribctl("drop") if row["reason"] == "duplicate")
         assert needless < sum(info.sent for info in infos) / 50
-        assert all(row["resent"] < row["sent"] / 50 for row in tribctl("connection"))
+        assert all(row["tx_resent"] < row["tx_datagrams"] / 50 for row in tribctl("connection"))
 
 
 @pytest.mark.parametrize("kind", ["linux", "udp"])
-@in_lab("--hosts 3 --port {kind}", env={"TRIB_OFFLOAD": "0"})
+@in_lab("--hosts 3 --port {kind}", env={"TRIB_UDP_OFFLOAD": "0"})
 def test_without_offloads(kind):
     with Job(range(3)) as job:
         exercise(job)
@@ -219,7 +219,7 @@ def test_loss_is_repaired(percent, shape):
         infos = [rank.info() for rank in job]
         sent, resent = sum(info.sent for info in infos), sum(info.resent for info in infos)
         assert 0 < resent < sent * (0.02 + 4 * percent / 100)
-        assert sum(row["resent"] for row in tribctl("connection")) > 0
+        assert sum(row["tx_resent"] for row in tribctl("connection")) > 0
 
 
 @in_lab("--hosts 4")

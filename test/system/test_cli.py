@@ -253,10 +253,10 @@ def test_switch_from_the_client_file(switch, tmp_path):
 
 
 def test_doctor_names_what_slows_a_host(switch):
-    report = run("trib doctor", env=switch | {"TRIB_OFFLOAD": "0", "TRIB_SOCKET_BUFFER": "212992"}).stdout
+    report = run("trib doctor", env=switch | {"TRIB_UDP_OFFLOAD": "0", "TRIB_SOCKET_BUFFER": "212992"}).stdout
     assert re.search(r"^ok +switch ", report, re.M)
     assert re.search(r"^slow +buffers .*\n +fix: +unset TRIB_SOCKET_BUFFER", report, re.M)
-    assert re.search(r"^slow +bursts .*\n +fix: +unset TRIB_OFFLOAD", report, re.M)
+    assert re.search(r"^slow +bursts .*\n +fix: +unset TRIB_UDP_OFFLOAD", report, re.M)
     assert "1048576 bytes came back exact" in report
 
 

@@ -147,7 +147,7 @@ def test_every_level_of_a_lossy_tree_merges_in_small_tables(tmp_path):
     assert 6 * 60_000 - sum(row["records_merged"] for row in rows) > len(
         expected
     )  # the tables were too small
-    assert sum(row["resent"] for row in tribctl("connection", "spine0")) > 0
+    assert sum(row["tx_resent"] for row in tribctl("connection", "spine0")) > 0
 
 
 @in_lab("--hosts 2 --leaves 2")

@@ -159,7 +159,7 @@ def test_many_short_combines_at_once_on_one_client():
 @application("--pool 200K")
 def test_a_receiver_spills_past_its_memory(tmp_path):
     keys = np.random.default_rng(1).integers(0, 900_000, 1_200_000)
-    (rank,) = open_ranks(1, memory=MIB, spill_folder=bytes(tmp_path))
+    (rank,) = open_ranks(1, memory=MIB, spill_directory=bytes(tmp_path))
     rank.send_numbers(keys)
     rank.finish()
     assert np.array_equal(rank.receive_numbers(900_000), np.bincount(keys, minlength=900_000))
@@ -167,7 +167,7 @@ def test_a_receiver_spills_past_its_memory(tmp_path):
     assert rank.info().bytes_spilled > 32 * len(keys) and not os.listdir(tmp_path)
     rank.close()
 
-    receiver, sender = open_ranks(2, receivers=1, memory=MIB, spill_folder=bytes(tmp_path / "absent"))
+    receiver, sender = open_ranks(2, receivers=1, memory=MIB, spill_directory=bytes(tmp_path / "absent"))
     assert "absent" in failure_of(sender.send_numbers, keys)[1]
     status, text = failure_of(receiver.receive)
     assert status == Status.SYSTEM and "No such file" in text

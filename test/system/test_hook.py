@@ -124,13 +124,16 @@ def test_interrupted_calls_on_spaces():
     assert interrupted(client, "receive", news, message, FOREVER) == Status.CANCELLED
 
     with stopped(switch_pid()):
-        assert interrupted(client, "fetch", space, FAA, b"n", c.c_int64(5), c.byref(old)) == Status.UNKNOWN
+        assert (
+            interrupted(client, "fetch", space, FAA, b"n", c.c_int64(5), c.byref(old))
+            == Status.UNKNOWN_OUTCOME
+        )
         assert interrupted(client, "read", space, b"n", message) == Status.CANCELLED
         assert interrupted(client, "subscribe", space, b"more", c.c_uint64(0), place()) == Status.CANCELLED
         assert interrupted(client, "space_open", client, None, place()) == Status.CANCELLED
         assert interrupted(client, "lock_release", held) == Status.CANCELLED
         make("ifetch", closing, FAA, b"m", c.c_int64(1), None)
-        assert interrupted(client, "space_close", closing) == Status.UNKNOWN
+        assert interrupted(client, "space_close", closing) == Status.UNKNOWN_OUTCOME
     do("fetch", space, FAA, b"n", c.c_int64(1), c.byref(old))
     assert old.value == 5, "the answers to the abandoned questions went to nobody"
     do("lock_release", make("lock_acquire", rival, b"door", EXCLUSIVE, 5000))

@@ -46,7 +46,8 @@ def test_library_has_a_soname_and_exports_just_its_header(prefix):
     library = prefix / "lib/libtrib.so"
     soname = re.search(r"SONAME +(libtrib\.so\.\d+)$", run(["objdump", "-p", library]).stdout, re.M)[1]
     assert (prefix / "lib" / soname).exists()
-    exported = run(["nm", "-D", "--defined-only", "--format=just-symbols", library]).stdout.split()
+    symbols = run(["nm", "-D", "--defined-only", library]).stdout
+    exported = re.findall(r" [^A] ([^@\s]+)", symbols)  # A: the name of a version
     declared = re.findall(r"^TRIB_API [^(]*\b(trib_\w+)\(", (prefix / "include/trib.h").read_text(), re.M)
     assert sorted(exported) == sorted(declared)
 

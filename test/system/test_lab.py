@@ -33,7 +33,7 @@ def packets(host, direction):
 def test_each_gives_ranks_their_places_and_a_fresh_job():
     where = "sh -c 'echo $TRIB_RANK/$TRIB_SIZE $(hostname)'"
     assert lines(f"trib-lab each -- {where}") == ["0/3 h0", "1/3 h1", "2/3 h2"]
-    chosen = lines(f"trib-lab each --hosts h2,0-0 --ranks-per-host 2 -- {where}")
+    chosen = lines(f"trib-lab each --on h2,0-0 --ranks-per-host 2 -- {where}")
     assert chosen == ["0/4 h2", "1/4 h2", "2/4 h0", "3/4 h0"]
     assert lines(f"trib-lab on 1 -- {where}") == ["1/3 h1"]
 
@@ -175,8 +175,8 @@ def test_hosts_keep_their_offloads_where_the_kernel_allows():
 def test_mpirun_starts_ranks_on_the_hosts():
     where = "sh -c 'echo $OMPI_COMM_WORLD_RANK $(hostname) ${TRIB_RANK-unset}'"
     assert lines(f"trib-lab mpirun --plain -- {where}") == ["0 h0 unset", "1 h1 unset", "2 h2 unset"]
-    assert run("trib-lab mpirun --hosts 1 -- printenv LD_PRELOAD").stdout.endswith("/libtrib-mpi.so\n")
-    assert lines("trib-lab mpirun --plain --mpi mpich --hosts 1-2 -- hostname") == ["h1", "h2"]
+    assert run("trib-lab mpirun --on 1 -- printenv LD_PRELOAD").stdout.endswith("/libtrib-mpi.so\n")
+    assert lines("trib-lab mpirun --plain --mpi mpich --on 1-2 -- hostname") == ["h1", "h2"]
 
 
 def test_pin_keeps_hosts_off_the_last_cpu():
@@ -345,7 +345,7 @@ def test_refused_namespaces_are_explained():
         ("each -- true", "only inside a lab"),
         ("--bridge -- trib-lab each true", "must follow `--`"),
         ("--bridge -- trib-lab on 4 -- true", "0 to 3"),
-        ("--bridge -- trib-lab each --hosts 3-1 -- true", "runs backwards"),
+        ("--bridge -- trib-lab each --on 3-1 -- true", "runs backwards"),
         ("--bridge -- trib-lab link h0 h1 down", "no link between"),
         ("--bridge -- trib-lab link h0 leaf0 loss 1", "start it with --wire"),
         ("--setting leaf1:ageing=2", "no switch 'leaf1'"),

@@ -307,8 +307,8 @@ def test_a_programs_counters_come_and_go_with_it():
     shown = json.loads(run("tribctl --json program counters").stdout)
     assert events["calls"] == 3
     assert events == {row["counter"]: row["value"] for row in shown if row["kind"] == "counter"}
-    assert series["tributary_program_used_bytes"] == [
-        ({"program": "limiter"}, tribctl("program")[0]["used_bytes"])
+    assert series["tributary_program_held_bytes"] == [
+        ({"program": "limiter"}, tribctl("program")[0]["held_bytes"])
     ]
     [public] = json.loads(fetch("/api/program")[2])
     assert (public["file"], public["settings"]) == (None, None)

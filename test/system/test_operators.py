@@ -178,14 +178,14 @@ def combine_hard_sums(folder, ranks, options=""):
 def test_exactsum_gives_the_same_bits_on_every_tree(tmp_path):
     sums = hard_sums(1000, 6, seed=2)
     write_inputs(tmp_path, np.array(sums).T.tolist())
-    for placement, root, children in ("--hosts 0,1 --ranks-per-host 3", "leaf0", 6), ("", "spine0", 3):
+    for placement, root, children in ("--on 0,1 --ranks-per-host 3", "leaf0", 6), ("", "spine0", 3):
         run(on_each(tmp_path, "allreduce --op exactsum", placement))
         for rank in range(6):
             assert bits([*map(float, lines_of(tmp_path, rank))]) == bits([*map(exact, sums)])
         row = wait_for(lambda root=root: newest(root, state="ended"), "the group to end")
         assert row["in_bytes"] == row["out_bytes"] == children * (len(sums) * PARTIAL + 16)
 
-    for ranks, placement, switch in (2, "--hosts 0,1", "leaf0"), (6, "", "spine0"):
+    for ranks, placement, switch in (2, "--on 0,1", "leaf0"), (6, "", "spine0"):
         combine_hard_sums(tmp_path, ranks, placement)
         wait_for(lambda switch=switch: newest(switch, name="combine", state="ended"), "the combine to end")
         assert newest(switch, name="combine")["records_merged"] > 1000

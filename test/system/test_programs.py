@@ -21,7 +21,7 @@ static const char *start(struct trib_context *c)
 {
     trib_gauge(c, 0, VERSION);
     trib_gauge(c, 1, trib_setting(c, 0)->integer);
-    trib_gauge(c, 2, (c->now + c->epoch) / 1000000000);
+    trib_gauge(c, 2, (c->now_ns + c->unix_offset_ns) / 1000000000);
     return trib_allocate(c, 4096) ? NULL : "no table";
 }
 TRIB_PROGRAM(.start = start, .datagram = pass,
@@ -129,7 +129,7 @@ def test_what_cannot_be_loaded_is_refused_with_its_cause(tmp_path):
 @on_loopback("--workers 2 --http 0 --program 'statsd --name=first --quota=64K server=:8125'")
 def test_a_rebuilt_file_gives_its_new_code_and_memory_comes_back(tmp_path):
     before = pool()["held_bytes"]
-    assert 60000 < before == program_command("show", "first")[0]["used_bytes"] <= 65536
+    assert 60000 < before == program_command("show", "first")[0]["held_bytes"] <= 65536
     file, began = tmp_path / "mine.so", time.time()
     # The dynamic linker never lets go of the first of these.
     for version, flags in enumerate(["-Wl,-z,nodelete", "", ""], 1):

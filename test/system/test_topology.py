@@ -84,7 +84,7 @@ def test_every_switch_shows_the_whole_fabric_as_the_lab_built_it():
 
     def one_way(fabric):
         sender, receiver = link(fabric, "leaf0", "h0"), link(fabric, "leaf1", "h3")
-        return sender["rx_bits_per_s"] > 10 * sender["tx_bits_per_s"] and receiver["tx_bits_per_s"] > 10_000
+        return sender["rx_bps"] > 10 * sender["tx_bps"] and receiver["tx_bps"] > 10_000
 
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as udp:
         wait_for_fabric(lambda fabric: udp.sendto(bytes(30_000), ("h3", 9)) and one_way(fabric), "the rates")

@@ -49,7 +49,7 @@ def assert_unreachable(host, target):
 
 def assert_allreduce_works(hosts, size="1M"):
     """`trib perf` checks its results, and has no way but through the switch."""
-    command = f"trib-lab each --hosts {hosts} -- trib perf allreduce --sizes {size} --iterations 2 --json"
+    command = f"trib-lab each --on {hosts} -- trib perf allreduce --sizes {size} --iterations 2 --json"
     assert json.loads(run(command).stdout)[0]["checked"]
 
 
@@ -298,7 +298,7 @@ def test_the_outside_cannot_use_the_engines_of_another_switch():
 @in_lab("--hosts 3 --workers 2 --port {kind}")
 def test_ports_come_and_go_beside_a_running_job(kind):
     loop = "until read -t 0; do trib perf allreduce --sizes 256K --iterations 20 --json; done"
-    job = loop.replace("trib perf", "trib-lab each -n --hosts 0,1 -- trib perf")
+    job = loop.replace("trib perf", "trib-lab each -n --on 0,1 -- trib perf")
     with background(job) as running:
         for _ in range(2):
             run("ip -n leaf0 link delete dev h2")

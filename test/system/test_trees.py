@@ -97,10 +97,10 @@ def test_unlike_leaves_work_together(shape):
         for each in (job, rack):
             each.allreduce(5)
             each.allreduce(MIB + 1, in_place=True)
-        chunk = job.assert_switch_did_the_work("spine0", children=2)["chunk"]
+        chunk = job.assert_switch_did_the_work("spine0", children=2)["chunk_bytes"]
         mtus = [rank.info().mtu for rank in job]
         assert min(mtus) - 150 < chunk < min(mtus)
-        assert mtus[0] - 150 < rack.assert_switch_did_the_work()["chunk"] < mtus[0]
+        assert mtus[0] - 150 < rack.assert_switch_did_the_work()["chunk_bytes"] < mtus[0]
 
 
 @pytest.mark.parametrize(

@@ -17,11 +17,11 @@ JUDGE = """
 static enum trib_verdict judge(struct trib_context *c, const struct trib_datagram *d)
 {
     static const char large[1500];
-    switch (d->length ? *(const char *)d->data : 0) {
+    switch (d->size ? *(const char *)d->data : 0) {
     case 'd': return TRIB_DROP;
-    case 'a': return trib_reply(c, d->data, d->length) ? TRIB_ANSWERED : TRIB_PASS;
+    case 'a': return trib_reply(c, d->data, d->size) ? TRIB_ANSWERED : TRIB_PASS;
     case 'l': return trib_reply(c, large, sizeof large) ? TRIB_ANSWERED : TRIB_PASS;
-    case 't': c->wake_at = c->now + 1000000; return TRIB_ABSORB;
+    case 't': c->wake_at_ns = c->now_ns + 1000000; return TRIB_ABSORB;
     default: return TRIB_PASS;
     }
 }

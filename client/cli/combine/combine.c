@@ -54,7 +54,7 @@ static int run(const struct options *options, struct format *format, struct line
     wanted.field_count = format->count;
     wanted.receivers = options->receivers;
     wanted.memory = options->memory;
-    wanted.spill_folder = options->spill_folder;
+    wanted.spill_directory = options->spill_directory;
     trib_status opened = trib_connect(&options->client, &client);
     if (opened == TRIB_OK)
         opened = trib_combine_open(client, &options->group, &wanted, &combine);

@@ -115,7 +115,7 @@ static void print_allreduce(const char *fault, const trib_client_info *info)
 
 static int examine(trib_client *client)
 {
-    const char *offload = process_variable("TRIB_OFFLOAD");
+    const char *offload = process_variable("TRIB_UDP_OFFLOAD");
     struct observations seen = {
         .info = TRIB_CLIENT_INFO_INIT,
         .buffer_limited_by_user = process_variable("TRIB_SOCKET_BUFFER") != NULL,

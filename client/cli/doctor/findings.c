@@ -87,7 +87,7 @@ static void judge_bursts(FILE *out, const struct observations *seen)
     finding(out, whole ? VERDICT_OK : VERDICT_SLOW, "bursts", "UDP_SEGMENT is %s and UDP_GRO is %s",
             seen->info.segmentation ? "on" : "off", seen->info.coalescing ? "on" : "off");
     if (!whole)
-        finding_fix(out, seen->offload_disabled_by_user ? "unset TRIB_OFFLOAD"
+        finding_fix(out, seen->offload_disabled_by_user ? "unset TRIB_UDP_OFFLOAD"
                                                         : "use Linux 5.0 or later, with tx-checksumming on");
 }
 

@@ -31,7 +31,7 @@ struct observations {
     char interface[IF_NAMESIZE]; /* empty: not found */
     bool loopback, veth;
     enum offload_state offloads[OFFLOAD_COUNT];
-    bool buffer_limited_by_user, offload_disabled_by_user; /* TRIB_SOCKET_BUFFER, TRIB_OFFLOAD */
+    bool buffer_limited_by_user, offload_disabled_by_user; /* TRIB_SOCKET_BUFFER, TRIB_UDP_OFFLOAD */
 };
 
 enum verdict {

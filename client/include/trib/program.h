@@ -92,12 +92,12 @@ struct trib_counter {
 /* A program with a request handler has a context on every worker, each started by itself, and any other
  * program has one. The transparent handler and the timer run in one context only. */
 struct trib_context {
-    size_t size;      /* of this struct, as the switch knows it */
-    void *state;      /* the program's own; set it in `start` */
-    uint64_t now;     /* monotonic nanoseconds */
-    uint64_t epoch;   /* added to `now`, it gives nanoseconds since 1970 */
-    uint64_t wake_at; /* set it to have `timer` called once, when `now` has reached it. 0: never */
-    size_t memory;    /* bytes that trib_allocate() can still give this context */
+    size_t struct_size;      /* of this struct, as the switch knows it */
+    void *state;             /* the program's own; set it in `start` */
+    uint64_t now_ns;         /* monotonic */
+    uint64_t unix_offset_ns; /* added to `now_ns`, it gives nanoseconds since 1970 */
+    uint64_t wake_at_ns;     /* set it to have `timer` called once, when `now_ns` has reached it. 0: never */
+    size_t memory;           /* bytes that trib_allocate() can still give this context */
     uint64_t *counters;
     const struct trib_services *services;
 };
@@ -107,8 +107,8 @@ struct trib_services {
     const struct trib_setting_value *(*setting)(struct trib_context *context, unsigned index);
     void *(*allocate)(struct trib_context *context, size_t bytes);
     bool (*match)(struct trib_context *context, struct trib_address server);
-    bool (*emit)(struct trib_context *context, unsigned match, const void *data, size_t length);
-    bool (*reply)(struct trib_context *context, const void *data, size_t length);
+    bool (*emit)(struct trib_context *context, unsigned match, const void *data, size_t size);
+    bool (*reply)(struct trib_context *context, const void *data, size_t size);
 };
 
 /* It lasts as long as the program. */
@@ -143,11 +143,11 @@ struct trib_question {
     const char *tenant;
     const void *key, *request; /* at any alignment */
     size_t key_size, request_size;
-    void *state;         /* `state_size` bytes, aligned to 16 */
-    bool fresh;          /* the state is new, and zeroed */
-    uint64_t keep_until; /* the handler may set when the state is forgotten; at first TRIB_KEEP_FOREVER */
-    void *reply;         /* room for TRIB_PROGRAM_REPLY_MAX bytes */
-    size_t reply_size;   /* 0 until the handler sets it */
+    void *state;            /* `state_size` bytes, aligned to 16 */
+    bool fresh;             /* the state is new, and zeroed */
+    uint64_t keep_until_ns; /* the handler may set when the state is forgotten; at first TRIB_KEEP_FOREVER */
+    void *reply;            /* room for TRIB_PROGRAM_REPLY_MAX bytes */
+    size_t reply_size;      /* 0 until the handler sets it */
 };
 
 enum trib_answer {
@@ -161,7 +161,7 @@ enum trib_answer {
 /* A whole UDP datagram with a good checksum. `data` lasts until the handler returns. */
 struct trib_datagram {
     const void *data;
-    size_t length;
+    size_t size;
     struct trib_address from, to;
     unsigned vlan;
     unsigned match; /* counts the calls of trib_match() from 0 */
@@ -183,15 +183,15 @@ static inline bool trib_match(struct trib_context *context, struct trib_address 
 
 /* Sends a datagram to a match's server, in the name of the sender of the datagram in hand, or else of the
  * last one absorbed. False if there has been none, or if it cannot be sent now. */
-static inline bool trib_emit(struct trib_context *context, unsigned match, const void *data, size_t length)
+static inline bool trib_emit(struct trib_context *context, unsigned match, const void *data, size_t size)
 {
-    return context->services->emit(context, match, data, length);
+    return context->services->emit(context, match, data, size);
 }
 
 /* In `datagram`: sends one back to its sender, in the server's name. False if it cannot be sent. */
-static inline bool trib_reply(struct trib_context *context, const void *data, size_t length)
+static inline bool trib_reply(struct trib_context *context, const void *data, size_t size)
 {
-    return context->services->reply(context, data, length);
+    return context->services->reply(context, data, size);
 }
 
 /* The program. Every field after the sizes is optional, and each list ends with an entry of zeros. */

@@ -30,7 +30,7 @@ static jlong client_connect(JNI_STATIC, jobject source)
     trib_client_options options = TRIB_CLIENT_OPTIONS_INIT;
     trib_client *client;
 
-    options.address = address.data;
+    options.switch_address = address.data;
     options.tenant = tenant.data;
     options.timeout_ms = int_field(env, source, "timeoutMs");
     options.interface = interface.data;

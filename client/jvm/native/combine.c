@@ -136,7 +136,7 @@ static jlong combine_open(JNI_STATIC, jlong client, jobject group_source, jobjec
 {
     SCOPED_BYTES name = {0};
     SCOPED_BYTES job = {0};
-    SCOPED_BYTES folder = bytes_field(env, source, "spillFolder");
+    SCOPED_BYTES folder = bytes_field(env, source, "spillDirectory");
     trib_group_options group = group_options_of(env, group_source, &name, &job);
     trib_combine_options options = TRIB_COMBINE_OPTIONS_INIT;
     trib_field fields[TRIB_COMBINE_FIELDS_MAX];
@@ -147,7 +147,7 @@ static jlong combine_open(JNI_STATIC, jlong client, jobject group_source, jobjec
     options.receivers = int_field(env, source, "receivers");
     options.partial = bool_field(env, source, "partial");
     options.memory = long_field(env, source, "memory");
-    options.spill_folder = folder.data;
+    options.spill_directory = folder.data;
     if (!failed(env))
         succeeded(env, trib_combine_open(pointer_of(client), &group, &options, &combine));
     return handle_of(combine);

@@ -200,7 +200,7 @@ static jobject call(JNI_STATIC, jlong space, jbyteArray program_array, jbyteArra
 
     if (failed(env) || !succeeded(env, trib_call(pointer_of(space), &args, &result)))
         return NULL;
-    return new_object(env, "tributary/Space$Answer", "(ZZ[B)V", result.yes != 0, result.found != 0,
+    return new_object(env, "tributary/Space$CallResult", "(ZZ[B)V", result.yes != 0, result.found != 0,
                       new_bytes(env, result.reply, result.size));
 }
 
@@ -222,6 +222,6 @@ const JNINativeMethod space_methods[] = {
     {"lockWatch", "(JI)Z", lock_watch},
     {"atomic", "(JLtributary/Atomic;)Ltributary/Atomic$Result;", atomic},
     {"list", "(J[B)[[B", list},
-    {"call", "(J[B[B[B)Ltributary/Space$Answer;", call},
+    {"call", "(J[B[B[B)Ltributary/Space$CallResult;", call},
     {NULL, NULL, NULL},
 };

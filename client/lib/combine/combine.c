@@ -104,7 +104,7 @@ static trib_status take_recipe(const trib_combine_options *options, unsigned siz
 
 static trib_status prepare_receiver(trib_combine *combine, const trib_combine_options *options)
 {
-    const char *folder = options->spill_folder ? options->spill_folder : process_variable("TMPDIR");
+    const char *folder = options->spill_directory ? options->spill_directory : process_variable("TMPDIR");
     struct merger *merger = &combine->merger;
 
     combine->partial = options->partial;

@@ -68,9 +68,10 @@ static trib_status take_switch(const char *option, const struct setting *setting
         return take_address("the switch's address", option, settings);
     if (*setting->text)
         return take_address(setting->origin, setting->text, settings);
-    return error_set(TRIB_ERR_ARGUMENT,
-                     "no switch is named: set TRIB_SWITCH to host or host:port, put "
-                     "\"switch = host\" into ~/.config/trib/client.conf, or run under \"tribd --local --\"");
+    return error_set(
+        TRIB_ERR_ARGUMENT,
+        "no switch is named: set TRIB_SWITCH to host or host:port, put "
+        "\"switch = host\" into ~/.config/tributary/client.conf, or run under \"tribd --local --\"");
 }
 
 static trib_status take_interface(const char *origin, const char *text, struct client_settings *settings)
@@ -125,7 +126,7 @@ trib_status settings_for_client(const trib_client_options *options, struct clien
         status =
             setting_timeout("the timeout", own.timeout_ms, &found[SETTING_TIMEOUT], &settings->timeout_ms);
     if (status == TRIB_OK)
-        status = take_switch(own.address, &found[SETTING_SWITCH], settings);
+        status = take_switch(own.switch_address, &found[SETTING_SWITCH], settings);
     if (status == TRIB_OK && own.interface)
         status = take_interface("the interface", own.interface, settings);
     else if (status == TRIB_OK)

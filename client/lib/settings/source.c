@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define SYSTEM_FILE "/etc/trib/client.conf"
+#define SYSTEM_FILE "/etc/tributary/client.conf"
 #define BLANKS " \t"
 #define NO_BREAK_SPACE "\xc2\xa0" /* comes along when a line is copied from a web page */
 
@@ -185,9 +185,9 @@ static const char *find_file(char own[PATH_MAX])
         return named;
     own[0] = '\0';
     if (folder && *folder == '/')
-        snprintf(own, PATH_MAX, "%s/trib/client.conf", folder);
+        snprintf(own, PATH_MAX, "%s/tributary/client.conf", folder);
     else if (home)
-        snprintf(own, PATH_MAX, "%s/.config/trib/client.conf", home);
+        snprintf(own, PATH_MAX, "%s/.config/tributary/client.conf", home);
     if (access(own, F_OK) == 0)
         return own;
     return access(SYSTEM_FILE, F_OK) == 0 ? SYSTEM_FILE : NULL;

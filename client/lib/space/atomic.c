@@ -24,6 +24,7 @@ static void take_result(void *output, enum request_code code, const struct recor
     bool integer = code >= REQUEST_CAADD;
 
     result->found = (answer->outcome & OUTCOME_FOUND) != 0;
+    result->reserved[0] = result->reserved[1] = 0;
     result->applied = (answer->outcome & OUTCOME_APPLIED) != 0;
     result->old = integer ? (int64_t)answer->words[0] : 0;
     result->ttl_ms = integer ? 0 : answer->words[0];

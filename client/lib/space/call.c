@@ -13,6 +13,7 @@ static void take_result(void *output, enum request_code code, const struct recor
     (void)code;
     result->yes = (answer->outcome & OUTCOME_APPLIED) != 0;
     result->found = (answer->outcome & OUTCOME_FOUND) != 0;
+    result->reserved[0] = result->reserved[1] = 0;
     result->size = min_u64(answer->data_size, TRIB_CALL_MAX);
     *short_copy((uint8_t *)result->reply, answer->data, result->size) = '\0';
 }

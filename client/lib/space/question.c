@@ -141,7 +141,8 @@ static void abandon(struct question_request *own)
         *stand_in = (struct exchange){.finish = discard, .request.code = code};
         list_push(&exchange->queue, &stand_in->queue);
         if (code != REQUEST_READ && code != REQUEST_LIST)
-            failure = failure_of(FAULT_UNKNOWN, "the request may or may not have taken effect: " INTERRUPTED);
+            failure = failure_of(FAULT_UNKNOWN_OUTCOME,
+                                 "the request may or may not have taken effect: " INTERRUPTED);
     }
     list_remove(&exchange->queue);
     finish(exchange, NULL, &failure);

@@ -42,6 +42,7 @@ static void hand_out(trib_subscription *subscription)
         message->stamp = delivery->stamp;
         message->missed = delivery->missed;
         message->restarted = delivery->restarted;
+        message->reserved[0] = message->reserved[1] = 0;
         message->size = delivery->size;
         *(char *)mempcpy(message->data, delivery->data, delivery->size) = '\0';
         request_finish(&receiver->request);

@@ -92,7 +92,7 @@ class Client(Handle):
         super().__init__(None)
         options = Struct(
             "trib_client_options",
-            address=optional_text("the switch", switch),
+            switch_address=optional_text("the switch", switch),
             tenant=optional_text("the tenant", tenant),
             timeout_ms=setting_ms("the timeout", timeout),
             interface=optional_text("the interface", interface),
@@ -128,7 +128,7 @@ class Client(Handle):
         receivers: int | None = None,
         partial: bool = False,
         memory: int | None = None,
-        spill_folder: str | os.PathLike[str] | None = None,
+        spill_directory: str | os.PathLike[str] | None = None,
         job: str | None = None,
         rank: int | None = None,
         size: int | None = None,
@@ -145,7 +145,7 @@ class Client(Handle):
             receivers=None if receivers is None else integer("receivers", receivers, RANK[1:]),
             partial=bool(partial),
             memory=None if memory is None else integer("memory", memory, U64),
-            spill_folder=_path("the spill folder", spill_folder),
+            spill_directory=_path("the spill directory", spill_directory),
         )
 
     def space(self, name: str = "default", *, lease: float | None = None, generation: int = 0) -> Space:

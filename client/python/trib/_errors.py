@@ -51,7 +51,7 @@ class ForkedError(Error, status="FORKED"):
     """The handle belongs to the parent process."""
 
 
-class UnknownOutcomeError(Error, status="UNKNOWN"):
+class UnknownOutcomeError(Error, status="UNKNOWN_OUTCOME"):
     """The change took effect once or not at all."""
 
 
@@ -71,7 +71,7 @@ class NotFoundError(Error, LookupError, status="NOT_FOUND"):
     """There is no such key, or no such program with a request handler."""
 
 
-class NotAnIntegerError(Error, TypeError, status="TYPE"):
+class NotAnIntegerError(Error, TypeError, status="NOT_AN_INTEGER"):
     """An integer operator met another kind of value. Nothing changed."""
 
 

@@ -160,9 +160,9 @@ bool loaded_start(struct loaded *loaded, unsigned workers, uint64_t now, uint64_
     const struct pool *pool = loaded->pool;
     bool everywhere = program->image->declared.answer;
     struct trib_context context = {
-        .size = sizeof context,
-        .now = now,
-        .epoch = epoch,
+        .struct_size = sizeof context,
+        .now_ns = now,
+        .unix_offset_ns = epoch,
         .memory = program->quota_bytes / (everywhere ? workers : 1) / BLOCK_ALIGNMENT * BLOCK_ALIGNMENT,
         .services = &services,
     };

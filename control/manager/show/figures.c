@@ -82,7 +82,7 @@ void figures_put_link(json_t *row, const struct peer_figures *link)
 
     json_object_set_new(row, "rx_loss_percent", link ? rounded(100 * link->rx_loss, 100) : json_null());
     json_object_set_new(row, "tx_loss_percent", link ? rounded(100 * link->tx_loss, 100) : json_null());
-    put_number_if(row, "rtt_us", round_trip_ns, round_trip_ns / MICROSECOND);
+    put_number_if(row, "round_trip_us", round_trip_ns, round_trip_ns / MICROSECOND);
     json_object_set_new(row, "rx_mbps", link ? rounded(link->rx_rate * megabits, 10) : json_null());
     json_object_set_new(row, "tx_mbps", link ? rounded(link->tx_rate * megabits, 10) : json_null());
 }

@@ -44,7 +44,7 @@ static json_t *add_group(json_t *rows, const struct summary *summary, const char
         json_pack("{ss ss ss ss si si ss? si si}", "tenant", summary->key.tenant, "job", summary->key.job,
                   "name", summary->key.name, "state", state, "size", summary->size, "epoch",
                   (int)summary->epoch, "root", *summary->root ? summary->root : NULL, "lanes",
-                  summary->layout.lanes, "chunk", summary->layout.chunk_size);
+                  summary->layout.lanes, "chunk_bytes", summary->layout.chunk_size);
 
     put_figures(row, summary);
     put_lag(row, &summary->lag);

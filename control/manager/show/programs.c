@@ -122,8 +122,8 @@ static json_t *program_row(const struct loaded *loaded, bool with_settings)
                      shown("%016" PRIx64, image->digest), "loaded_by",
                      loaded->configured ? "configuration" : "tribctl", "operators", operators_of(image),
                      "requests", image->declared.answer != NULL, "matches", matches_of(program), "worker",
-                     program->match_count ? json_integer(program->worker) : json_null(), "quota_bytes",
-                     (json_int_t)program->quota_bytes, "used_bytes", (json_int_t)loaded->used_bytes,
+                     program->match_count ? json_integer(program->worker) : json_null(), "limit_bytes",
+                     (json_int_t)program->quota_bytes, "held_bytes", (json_int_t)loaded->used_bytes,
                      "settings", with_settings ? settings_of(loaded) : json_null(), "users", users_of(loaded),
                      "counters", counters_of(program));
 }

@@ -120,8 +120,8 @@ static json_t *connection_row(const struct manager *manager, const struct connec
         json_pack("{ss ss ss ss si sI sI sI sI}", "kind", connection_kind_name(connection->kind), "name",
                   connection->name, "address", text_address(address, peer->ip, peer->udp_port), "protection",
                   protections[connection->terms.protection], "mtu", peer->mtu, "silent_ms",
-                  (json_int_t)((manager->now - connection->channel.heard_at) / MILLISECOND), "received",
-                  (json_int_t)received, "sent", (json_int_t)sent, "resent", (json_int_t)resent);
+                  (json_int_t)((manager->now - connection->channel.heard_at) / MILLISECOND), "rx_datagrams",
+                  (json_int_t)received, "tx_datagrams", (json_int_t)sent, "tx_resent", (json_int_t)resent);
     struct peer_figures link = figures_of_gauge(&connection->gauge);
 
     figures_put_link(row, connection->gauge.fed_at ? &link : NULL);

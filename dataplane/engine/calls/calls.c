@@ -10,7 +10,7 @@ enum {
 
 struct call_state {
     struct entry entry;
-    uint64_t serial, keep_until;
+    uint64_t serial, keep_until_ns;
     uint16_t charge; /* to the account */
     uint8_t slot;
     uint8_t bytes[]; /* the key, then the program's state */
@@ -132,7 +132,7 @@ static void keep(const struct handling *handling, const void *changed, uint64_t 
         return;
     }
     short_copy(contents(state), changed, handling->program->image->declared.state_size);
-    state->keep_until = until;
+    state->keep_until_ns = until;
     sweep_note(&table->calls.sweep, until);
     if (!handling->listed) {
         index_insert(&table->calls.states, &table->heap, &state->entry);
@@ -159,7 +159,7 @@ static bool handle(struct link *link, const struct handling *handling)
     struct table *table = handling->table;
     const struct record *record = &handling->request->record;
     size_t state_size = handling->program->image->declared.state_size;
-    bool found = handling->listed && handling->state->keep_until > table->now;
+    bool found = handling->listed && handling->state->keep_until_ns > table->now;
     struct trib_question question = {.tenant = table->config.tenant,
                                      .key = record->name,
                                      .key_size = record->name_size,
@@ -167,7 +167,8 @@ static bool handle(struct link *link, const struct handling *handling)
                                      .request_size = record->data_size - record->words[0],
                                      .state = copy,
                                      .fresh = !found,
-                                     .keep_until = found ? handling->state->keep_until : TRIB_KEEP_FOREVER,
+                                     .keep_until_ns =
+                                         found ? handling->state->keep_until_ns : TRIB_KEEP_FOREVER,
                                      .reply = reply};
 
     if (found)
@@ -179,7 +180,7 @@ static bool handle(struct link *link, const struct handling *handling)
     enum trib_answer said = program_answer(handling->program, table->config.shard, &question, table->now);
     struct record answer = answer_of(said, reply, question.reply_size, found);
     if (handling->state)
-        keep(handling, answer.outcome & OUTCOME_MASK ? NULL : copy, question.keep_until);
+        keep(handling, answer.outcome & OUTCOME_MASK ? NULL : copy, question.keep_until_ns);
     return link_answer(link, &answer, 0);
 }
 
@@ -211,10 +212,10 @@ static bool sweep_state(struct table *table, struct entry *entry)
 {
     struct call_state *state = container_of(entry, struct call_state, entry);
 
-    if (state->keep_until <= table->now || table->calls.accounts[state->slot].serial != state->serial)
+    if (state->keep_until_ns <= table->now || table->calls.accounts[state->slot].serial != state->serial)
         forget(table, state);
     else
-        sweep_note(&table->calls.sweep, state->keep_until);
+        sweep_note(&table->calls.sweep, state->keep_until_ns);
     return true;
 }
 

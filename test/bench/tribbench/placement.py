@@ -15,7 +15,7 @@ HALO = "mpi-halo 4 4 262144 10"
 # A user's three steps. Their outputs make one JSON list.
 STEPS = """
 cd "$1"
-echo [; TRIB_MPI_MATRIX=matrix.csv trib-lab mpirun --hosts "$2" -- {halo}
+echo [; TRIB_MPI_MATRIX=matrix.csv trib-lab mpirun --on "$2" -- {halo}
 echo ,; tribctl --json plan matrix.csv --rankfile ranks
 echo ,; trib-lab mpirun -- --rankfile ranks {halo}
 echo ]

@@ -33,7 +33,7 @@ def _chosen_hosts(lab: Lab, text: str | None) -> list[Host]:
     for part in text.split(","):
         ends = [hosts.index(lab.topology.host(end.strip())) for end in part.split("-", 1)]
         if ends[0] > ends[-1]:
-            raise UsageError(f"--hosts: the range {part!r} runs backwards")
+            raise UsageError(f"--on: the range {part!r} runs backwards")
         chosen += hosts[ends[0] : ends[-1] + 1]
     return chosen
 
@@ -45,7 +45,7 @@ def _chosen_switch(lab: Lab, name: str) -> Switch:
 
 
 def _placement_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--hosts", metavar="LIST", help="only these hosts, in rank order, such as 0,2,4-7")
+    parser.add_argument("--on", metavar="LIST", help="only these hosts, in rank order, such as 0,2,4-7")
     parser.add_argument("--ranks-per-host", type=options.whole(1, 1024), default=1, metavar="K")
 
 
@@ -63,7 +63,7 @@ def _each_arguments(parser: ArgumentParser) -> None:
 
 
 def _each(lab: Lab, arguments: Namespace) -> int:
-    hosts = [host for host in _chosen_hosts(lab, arguments.hosts) for _ in range(arguments.ranks_per_host)]
+    hosts = [host for host in _chosen_hosts(lab, arguments.on) for _ in range(arguments.ranks_per_host)]
     kernel.allow_many_files()
     job = Job(label=arguments.label, grace_s=arguments.grace, stdin=not arguments.no_stdin)
     return job.run(hosts, arguments.command)
@@ -89,7 +89,7 @@ def _mpirun_arguments(parser: ArgumentParser) -> None:
 
 
 def _mpirun(lab: Lab, arguments: Namespace) -> int:
-    hosts = [host.name for host in _chosen_hosts(lab, arguments.hosts)]
+    hosts = [host.name for host in _chosen_hosts(lab, arguments.on)]
     launcher = mpi.prepare(arguments.mpi, hosts, arguments.ranks_per_host, arguments.plain)
     kernel.become(hosts[0])
     _exec([*launcher, *arguments.command])

@@ -104,11 +104,11 @@ static void finish(struct exchange *exchange, const struct record *answer, const
         return;
     }
     world_trace(world, "%s %s: %s", strand->verb, strand->name, failure->text);
-    world_require(world, failure->fault == FAULT_TYPE || !(crowd->calm || crowd->reading), "%s %s failed: %s",
-                  strand->verb, strand->name, failure->text);
-    if (failure->fault == FAULT_TYPE)
+    world_require(world, failure->fault == FAULT_NOT_AN_INTEGER || !(crowd->calm || crowd->reading),
+                  "%s %s failed: %s", strand->verb, strand->name, failure->text);
+    if (failure->fault == FAULT_NOT_AN_INTEGER)
         record(strand, world->now, "type");
-    else if (failure->fault == FAULT_UNKNOWN && exchange->request.code != REQUEST_READ)
+    else if (failure->fault == FAULT_UNKNOWN_OUTCOME && exchange->request.code != REQUEST_READ)
         record(strand, world->now + (strstr(failure->text, "restarted") ? AFTER_RESET : AFTER_SILENCE), "?");
     else if (failure->fault == FAULT_LOST)
         strand->space->accepted_generation = strand->space->opened.generation;

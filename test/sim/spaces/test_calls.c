@@ -32,7 +32,7 @@ static enum trib_answer count(struct trib_context *context, struct trib_question
     if (*request == 'l')
         question->reply_size = TRIB_PROGRAM_REPLY_MAX + 1;
     if (*request == 'b' || *request == 'f')
-        question->keep_until = *request == 'b' ? context->now + SECOND : 0;
+        question->keep_until_ns = *request == 'b' ? context->now_ns + SECOND : 0;
     return *request == 'i' ? TRIB_ANSWER_INVALID : *request == 'n' ? TRIB_ANSWER_NO : TRIB_ANSWER_YES;
 }
 
@@ -130,7 +130,7 @@ START_TEST(a_crash_leaves_a_call_unknown_and_forgets_the_state)
     rig_run(MILLISECOND);
     rig.world.weather.loss = 0;
     rig_restart(MILLISECOND);
-    ck_assert_int_eq(rig_wait(call)->failure.fault, FAULT_UNKNOWN);
+    ck_assert_int_eq(rig_wait(call)->failure.fault, FAULT_UNKNOWN_OUTCOME);
     load_counter(0);
     rig_run(SECOND);
     ck_assert_uint_eq(handled, 2);
@@ -257,9 +257,9 @@ static enum trib_answer check_against_model(struct trib_context *context, struct
 
     memcpy(text, question->request, question->request_size);
     unsigned __int128 wanted = strtoull(text, NULL, 10) * token;
-    model.level += (unsigned __int128)(context->now - model.at) * model.rate;
+    model.level += (unsigned __int128)(context->now_ns - model.at) * model.rate;
     model.level = model.at && model.level < full ? model.level : full;
-    model.at = context->now;
+    model.at = context->now_ns;
     ck_assert_int_eq(answer, wanted <= model.level ? TRIB_ANSWER_YES : TRIB_ANSWER_NO);
     if (answer == TRIB_ANSWER_YES) {
         model.level -= wanted;

@@ -106,7 +106,7 @@ START_TEST(only_canonical_decimal_is_an_integer)
         write_key(DISK, "n", others[i], 0);
         ck_assert_int_eq(
             rig_ask(DISK, "n", (struct record){.code = REQUEST_FAA, .words = {1}})->failure.fault,
-            FAULT_TYPE);
+            FAULT_NOT_AN_INTEGER);
         ck_assert_str_eq(rig_read(DISK, "n"), others[i]);
     }
 }
@@ -237,7 +237,7 @@ START_TEST(a_crash_leaves_what_was_sent_unknown_and_never_sends_it_again)
         rig_start(&calls[i], DISK, "n", (struct record){.code = REQUEST_FAA, .words = {1}});
     unsigned applied = 0;
     for (unsigned i = 0; i < MANY; i++) {
-        if (rig_wait(&calls[i])->failure.fault != FAULT_UNKNOWN)
+        if (rig_wait(&calls[i])->failure.fault != FAULT_UNKNOWN_OUTCOME)
             ck_assert_uint_eq(calls[i].answer.words[0], applied++);
     }
     ck_assert(applied > 0 && applied < MANY);

@@ -67,7 +67,7 @@ START_TEST(bursts)
     seen.info.coalescing = 0;
     assert_only_fix("Linux 5.0");
     seen.offload_disabled_by_user = true;
-    assert_only_fix("unset TRIB_OFFLOAD");
+    assert_only_fix("unset TRIB_UDP_OFFLOAD");
 }
 END_TEST
 

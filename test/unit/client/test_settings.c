@@ -129,16 +129,16 @@ START_TEST(file_is_found_at_home_or_by_xdg)
     char xdg[64];
 
     mkdir(".config", 0700);
-    mkdir(".config/trib", 0700);
-    write_file(".config/trib/client.conf", "switch = 127.0.0.5\n");
+    mkdir(".config/tributary", 0700);
+    write_file(".config/tributary/client.conf", "switch = 127.0.0.5\n");
     environment("TRIB_CONFIG= HOME=.");
     ck_assert_uint_eq(client_with(NULL).ip, 0x7f000005);
     environment("TRIB_CONFIG= HOME=/nonexistent");
     snprintf(xdg, sizeof(xdg), "%s/.config", folder);
     setenv("XDG_CONFIG_HOME", xdg, 1);
     ck_assert_uint_eq(client_with(NULL).ip, 0x7f000005);
-    unlink(".config/trib/client.conf");
-    rmdir(".config/trib");
+    unlink(".config/tributary/client.conf");
+    rmdir(".config/tributary");
     rmdir(".config");
 }
 END_TEST

@@ -20,7 +20,7 @@ static void start(bool batching)
     static struct dataplane_config config = {
         .ip = INADDR_LOOPBACK, .ports = {{.name = "udp", .kind = PORT_UDP}}, .port_count = 1};
 
-    setenv("TRIB_OFFLOAD", batching ? "1" : "0", 1);
+    setenv("TRIB_UDP_OFFLOAD", batching ? "1" : "0", 1);
     rig_fill(bytes, sizeof bytes, 3);
     client = socket(AF_INET, SOCK_DGRAM, 0);
     ck_assert(socket_set(client, IPPROTO_UDP, UDP_SEGMENT, SEGMENT) &&

@@ -159,6 +159,15 @@ START_TEST(an_unknown_kind_is_refused)
 }
 END_TEST
 
+START_TEST(a_later_releases_status_is_a_refusal)
+{
+    message = (struct message){.kind = MESSAGE_END, .end.failure = {FAULT_OVERFLOW + 1, "a new cause"}};
+    ck_assert(reads(message_write(&message, bytes)));
+    ck_assert_int_eq(parsed.end.failure.fault, FAULT_REFUSED);
+    ck_assert_str_eq(parsed.end.failure.text, "a new cause");
+}
+END_TEST
+
 START_TEST(a_peers_reason_is_made_safe_to_show)
 {
     message = (struct message){.kind = MESSAGE_END, .end.failure = {FAULT_REFUSED, "a\033[2Jb\n"}};
@@ -244,6 +253,7 @@ Suite *unit_suite(void)
     tcase_add_test(tests, the_largest_message_fits);
     tcase_add_test(tests, an_offer_that_is_taken_is_within_the_limits);
     tcase_add_test(tests, an_unknown_kind_is_refused);
+    tcase_add_test(tests, a_later_releases_status_is_a_refusal);
     tcase_add_test(tests, a_peers_reason_is_made_safe_to_show);
     tcase_add_loop_test(tests, a_handshake_is_read_whole_or_not_at_all, 0,
                         sizeof handshakes / sizeof *handshakes);

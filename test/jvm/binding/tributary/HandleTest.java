@@ -152,10 +152,10 @@ public class HandleTest {
         try (DatagramSocket silent = new DatagramSocket(0, InetAddress.getByName("127.0.0.1"))) {
             String address = "127.0.0.1:" + silent.getLocalPort();
             assertSays(address, assertThrows(TribException.Unreachable.class,
-                    () -> Client.connect(new ClientOptions().address(address).timeout(Duration.ofMillis(500)))));
+                    () -> Client.connect(new ClientOptions().switchAddress(address).timeout(Duration.ofMillis(500)))));
         }
         assertSays("port", assertThrows(IllegalArgumentException.class,
-                () -> Client.connect(new ClientOptions().address("127.0.0.1:port"))));
+                () -> Client.connect(new ClientOptions().switchAddress("127.0.0.1:port"))));
     }
 
     @Test

@@ -48,10 +48,10 @@ public class SpaceTest {
 
     @Test
     public void calls() throws TribException {
-        Space.Answer first = space.call("ratelimit", "größe", "2");
+        Space.CallResult first = space.call("ratelimit", "größe", "2");
         assertTrue(first.yes && !first.found);
         assertEquals("1", first.text());
-        Space.Answer second = space.call("ratelimit", bytes("größe"), bytes("2"));
+        Space.CallResult second = space.call("ratelimit", bytes("größe"), bytes("2"));
         assertTrue(!second.yes && second.found);
         assertThrows(TribException.Refused.class, () -> space.call("ratelimit", "", "4"));
         assertThrows(TribException.NotFound.class, () -> space.call("other", "", ""));

@@ -12,7 +12,7 @@ public final class ClientOptions {
     boolean requireEncryption;
 
     /** "host" or "host:port". */
-    public ClientOptions address(String value) {
+    public ClientOptions switchAddress(String value) {
         address = Arguments.name(value);
         return this;
     }

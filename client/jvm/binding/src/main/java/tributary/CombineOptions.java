@@ -11,7 +11,7 @@ public final class CombineOptions {
     int receivers;
     boolean partial;
     long memory;
-    byte[] spillFolder;
+    byte[] spillDirectory;
 
     /** With no fields, a combine finds the distinct keys. */
     public CombineOptions(Field... fields) {
@@ -27,7 +27,7 @@ public final class CombineOptions {
         receivers = other.receivers;
         partial = other.partial;
         memory = other.memory;
-        spillFolder = other.spillFolder;
+        spillDirectory = other.spillDirectory;
     }
 
     /** Appends a field. It takes the longs that hold the operator's input, and as many must hold its output. */
@@ -72,8 +72,8 @@ public final class CombineOptions {
         return this;
     }
 
-    public CombineOptions spillFolder(String value) {
-        spillFolder = Arguments.name(value);
+    public CombineOptions spillDirectory(String value) {
+        spillDirectory = Arguments.name(value);
         return this;
     }
 }

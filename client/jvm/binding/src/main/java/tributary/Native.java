@@ -79,5 +79,5 @@ final class Native {
 
     static native byte[][] list(long space, byte[] prefix) throws TribException;
 
-    static native Space.Answer call(long space, byte[] program, byte[] key, byte[] request) throws TribException;
+    static native Space.CallResult call(long space, byte[] program, byte[] key, byte[] request) throws TribException;
 }

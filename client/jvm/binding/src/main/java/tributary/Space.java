@@ -12,7 +12,7 @@ import java.util.Objects;
 public final class Space extends Handle {
     /** What trib_space_info tells. */
     public static final class Info {
-        public final String home;
+        public final String homeName;
         public final boolean durable;
         /** It is volatile, and held keys before the home last started. */
         public final boolean emptied;
@@ -21,7 +21,7 @@ public final class Space extends Handle {
         public final Duration lease;
 
         Info(byte[] home, boolean durable, boolean emptied, long generation, long leaseMs) {
-            this.home = Arguments.text(home);
+            this.homeName = Arguments.text(home);
             this.durable = durable;
             this.emptied = emptied;
             this.generation = generation;
@@ -30,13 +30,13 @@ public final class Space extends Handle {
     }
 
     /** What trib_call_result tells. */
-    public static final class Answer {
+    public static final class CallResult {
         public final boolean yes;
         /** The program had state for the key before. */
         public final boolean found;
         public final byte[] reply;
 
-        Answer(boolean yes, boolean found, byte[] reply) {
+        CallResult(boolean yes, boolean found, byte[] reply) {
             this.yes = yes;
             this.found = found;
             this.reply = reply;
@@ -114,13 +114,13 @@ public final class Space extends Handle {
     }
 
     /** Runs a program's request handler once, on this space's home. The answer "no" is no exception. */
-    public Answer call(String program, byte[] key, byte[] request) throws TribException {
+    public CallResult call(String program, byte[] key, byte[] request) throws TribException {
         Objects.requireNonNull(key, "the key");
         Objects.requireNonNull(request, "the request");
         return call(space -> Native.call(space, Arguments.requiredName(program), key, request));
     }
 
-    public Answer call(String program, String key, String request) throws TribException {
+    public CallResult call(String program, String key, String request) throws TribException {
         return call(program, Arguments.utf8(key), Arguments.utf8(request));
     }
 

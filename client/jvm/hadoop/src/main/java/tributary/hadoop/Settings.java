@@ -16,7 +16,7 @@ final class Settings {
     /** Throws IllegalArgumentException, which names the property. */
     Settings(Configuration conf) {
         client = new ClientOptions()
-                .address(text(conf, "tributary.switch"))
+                .switchAddress(text(conf, "tributary.switch"))
                 .tenant(text(conf, "tributary.tenant"))
                 .keyFile(text(conf, "tributary.key.file"))
                 .timeout(time(conf, "tributary.timeout", null));

@@ -71,7 +71,7 @@ final class SwitchShuffle<K, V> {
             }
             senders.start();
             try (Combine combine = stream.openReceiver(client,
-                    stream.options().memory(settings.memory).spillFolder(folder.toUri().getPath()))) {
+                    stream.options().memory(settings.memory).spillDirectory(folder.toUri().getPath()))) {
                 receive(combine, totals);
             } catch (TribException e) {
                 throw senders.explain(e);

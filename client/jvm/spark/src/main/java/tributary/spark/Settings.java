@@ -97,7 +97,7 @@ final class Settings {
         timeout = Duration.ofMillis(TIMEOUT.in(conf));
         maxStreams = MAX_STREAMS.in(conf);
         bufferBytes = BUFFER.in(conf).intValue();
-        client.address(orNull(SWITCH.in(conf))).tenant(orNull(TENANT.in(conf))).timeout(timeout);
+        client.switchAddress(orNull(SWITCH.in(conf))).tenant(orNull(TENANT.in(conf))).timeout(timeout);
         encryption = Arrays.stream(ENCRYPTION).filter(key -> conf.getBoolean(key, false)).findFirst().orElse(null);
         client.keyFile(orNull(KEY_FILE.in(conf))).requireEncryption(encryption != null);
         obstacle = obstacle(conf);
