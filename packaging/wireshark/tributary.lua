@@ -9,7 +9,7 @@ local NAMES = {
     },
     role = { "HOST", "SWITCH" },
     protection = { [0] = "NONE", "KEY", "ENCRYPTION" },
-    fault = {
+    status = {
         [0] = "NONE", [3] = "SYSTEM", [4] = "UNREACHABLE", [5] = "REFUSED", [6] = "INCOMPLETE",
         [7] = "MISMATCH", [8] = "RANK_DIED", [9] = "RANK_LEFT", [11] = "UNKNOWN_OUTCOME",
         [12] = "LOST", [13] = "TIMEOUT", [14] = "FULL", [15] = "NOT_FOUND", [16] = "NOT_AN_INTEGER",
@@ -76,7 +76,7 @@ end
 named("kind", "Kind", NAMES.kind, 0x0F)
 named("role", "Role", NAMES.role)
 named("protection", "Protection", NAMES.protection)
-named("status", "Status", NAMES.fault)
+named("status", "Status", NAMES.status)
 named("message", "Message", NAMES.message)
 named("lag.link", "Its link upwards", NAMES.link)
 named("recipe.field", "Field", NAMES.field)
@@ -269,7 +269,7 @@ end
 -- Returns " FAULT: reason", or "".
 function Reader:failure()
     local fault, reason = self:number(1, "status"), self:text("reason")
-    return fault == 0 and "" or (" %s: %s"):format(name_of(NAMES.fault, fault), reason)
+    return fault == 0 and "" or (" %s: %s"):format(name_of(NAMES.status, fault), reason)
 end
 
 ---- What is remembered between datagrams ----

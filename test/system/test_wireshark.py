@@ -140,7 +140,7 @@ def test_the_names_are_those_of_the_headers(tmp_path):
         "kind": enum("wire.h", "wire_kind", "WIRE_"),
         "role": enum("handshake.h", "role", "ROLE_"),
         "protection": enum("handshake.h", "protection", "PROTECTION_"),
-        "fault": enum("failure.h", "fault", "FAULT_"),
+        "status": enum("failure.h", "fault", "FAULT_"),
         "message": enum("message.h", "message_kind", "MESSAGE_", "OPTIONAL"),
         "lag.link": enum("message.h", "link_condition", "LINK_"),
         "chunk": {code >> 13: word for code, word in enum("call.h", "chunk_code", "CODE_", *kinds).items()},
