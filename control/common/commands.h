@@ -110,9 +110,9 @@ struct command {
       .details = "It watches every switch whose socket is in the same folder, or the one that --switch\n" \
                  "names, for a second. Its status is 1 if it finds a problem.\n") \
     X("tree", "show", show_tree, ctl_forward, .web = true, \
-      .summary = "each group's parent and children at this switch") \
+      .summary = "each group's tree") \
     X("pool", "show", show_pool, ctl_forward, .web = true, \
-      .summary = "engine memory, by tenant") \
+      .summary = "engine memory, by tenant, space and program") \
     X("space", "show", show_space, ctl_forward, .web = true, \
       .summary = "spaces, their homes and how much is in them") \
     X("sequence", "show", show_sequence, ctl_forward, \

@@ -1,5 +1,5 @@
--- Wireshark's dissector for Tributary. docs/capture.md says how to use it, and docs/protocol.md and its two
--- companions describe what it reads. test/system/test_wireshark.py checks NAMES against the C headers.
+-- Wireshark's dissector for Tributary. docs/capture.md says how to use it, and docs/protocol.md and the pages
+-- that it links describe what it reads. test/system/test_wireshark.py checks NAMES against the C headers.
 
 local trib = Proto("trib", "Tributary")
 

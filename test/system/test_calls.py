@@ -27,7 +27,13 @@ class Args(c.Structure):
 
 
 class Result(c.Structure):
-    _fields_ = (("yes", c.c_int), ("found", c.c_int), ("size", c.c_size_t), ("reply", c.c_char * 1025))
+    _fields_ = (
+        ("yes", c.c_int),
+        ("found", c.c_int),
+        ("reserved", c.c_uint64 * 2),
+        ("size", c.c_size_t),
+        ("reply", c.c_char * 1025),
+    )
 
 
 def open_space():

@@ -40,7 +40,8 @@ class Clients(ExitStack):
 
     def ask(self, options="", host=0, script=UNTIL_TOLD):
         words = [*self._home.on(host), "trib", "lock", *options.split(), "l", "--", "sh", "-c", script]
-        return self.enter_context(background(words))
+        # A shell cannot trap a signal that was ignored when it started, as SIGHUP is under nohup.
+        return self.enter_context(background(["env", "--default-signal", *words]))
 
     def queue(self, options="", host=0, script=UNTIL_TOLD):
         waiters = row("lock", "l")["waiters"]
