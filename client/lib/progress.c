@@ -271,6 +271,12 @@ static void serve_in_background(trib_client *client)
     sleep_until(progress->background_bell, needed ? client->socket.fd : -1, deadline);
 }
 
+/* The clients of one machine all look at the same moments, and so disturb one round of a job, not many. */
+static uint64_t next_watch(void)
+{
+    return (progress_now() / WATCH_EVERY + 1) * WATCH_EVERY;
+}
+
 static void *background(void *argument)
 {
     trib_client *client = argument;
@@ -280,7 +286,7 @@ static void *background(void *argument)
         uint64_t calls = progress->calls;
 
         if (calls != seen && !progress->unattended)
-            sleep_until(progress->background_bell, -1, progress_now() + WATCH_EVERY);
+            sleep_until(progress->background_bell, -1, next_watch());
         else
             serve_in_background(client);
         seen = calls;

@@ -29,7 +29,13 @@ static void send_burst(struct outlet *outlet, const struct peer *to, const struc
 
     pack_forget(udp->outbox);
     struct iovec packed = {udp->outbox->bytes, pack_burst(udp->outbox, burst, count)};
-    if (count > 1 && udp->segmentation) {
+    if (count == 1) {
+        struct sockaddr_in address = batch_address(to->ip, to->udp_port);
+
+        sendto(udp->fd, packed.iov_base, packed.iov_len, 0, (struct sockaddr *)&address, sizeof address);
+        return;
+    }
+    if (udp->segmentation) {
         /* These say that the kernel will not segment. A full buffer or a missing route is only a loss. */
         if (sendmsg(udp->fd, batch_whole(&whole, to, packed, burst), 0) >= 0 ||
             (errno != EIO && errno != EINVAL && errno != EOPNOTSUPP))
