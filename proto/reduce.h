@@ -63,11 +63,12 @@ enum reduce_isa {
 enum {
     REDUCE_ELEMENT_MAX = 16, /* every built-in element's size is a power of two up to this */
     REDUCE_GROWTH_MAX = 2,   /* of partial_size or memory_size over element_size */
+    REDUCE_AHEAD = 2,        /* chunks from a kernel's `input` to its best `soon` */
 };
 
 struct trib_operator;
 
-/* While it works, it may start loading the `bytes` at `soon`: the next input, or else `input`. They are never
+/* While it works, it may start loading the `bytes` at `soon`: a later input, or else `input`. They are never
  * read. The CPU's own prefetcher would need several misses to notice each new packet. */
 typedef void reduce_kernel(void *partial, const void *input, size_t bytes, const void *soon);
 

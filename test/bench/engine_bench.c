@@ -73,8 +73,9 @@ static double time_bare_loop(unsigned rounds)
         uint64_t start = dataplane_now();
         for (unsigned rank = 0; rank < RANKS; rank++) {
             for (unsigned i = 0; i < shape.burst_chunks; i++) {
-                (rank ? reducer->merge : reducer->lift)(sums + i * stride, inputs[rank][i], shape.chunk_bytes,
-                                                        inputs[rank][i + (i + 1 < shape.burst_chunks)]);
+                (rank ? reducer->merge
+                      : reducer->lift)(sums + i * stride, inputs[rank][i], shape.chunk_bytes,
+                                       inputs[rank][min_u64(i + REDUCE_AHEAD, shape.burst_chunks - 1)]);
                 if (rank == RANKS - 1)
                     reducer->finish(sums + i * stride, shape.chunk_bytes);
             }

@@ -77,12 +77,6 @@ static inline void fold_in(const struct reducer *reducer, uint8_t *partial, cons
         reduce_fold(reducer, partial, input, bytes, ranks, first);
 }
 
-static inline void note_declined(struct slot *slot, unsigned child)
-{
-    slot->declined++;
-    slot->wanting -= child;
-}
-
 static void fold(struct aggregate *lane, struct slot *slot, const struct contribution *chunk)
 {
     const struct reducer *reducer = chunk->reducer;
@@ -90,8 +84,10 @@ static void fold(struct aggregate *lane, struct slot *slot, const struct contrib
     uint8_t *partial = buffer_at(lane, slot, 0) + prefix;
 
     bit_set(slot->arrived, chunk->link);
-    if (chunk->declines)
-        note_declined(slot, chunk->link);
+    if (chunk->declines) {
+        slot->declined++;
+        slot->wanting -= chunk->link;
+    }
     if (!reducer->any_order && chunk->link != slot->count) {
         memcpy(buffer_of(lane, slot, chunk->link), chunk->payload + prefix, bytes);
         return;
@@ -157,72 +153,46 @@ bool fold_take_result(struct aggregate *lane, const struct contribution *chunk)
     return true;
 }
 
-/* Books the chunks of a run into their slots, for as long as they are next in turn and no later child waits.
- * Returns how many. */
-static unsigned book_run(struct aggregate *lane, const struct contribution *first, struct slot **slots,
-                         unsigned count)
-{
-    struct contribution chunk = *first;
-    const unsigned child = first->link, length = first->length, code = first->code;
-    const uint64_t earlier = (UINT64_C(1) << child) - 1;
-    unsigned booked = 0;
-
-    for (; booked < count; booked++) {
-        struct slot *slot = slot_at(lane, first->offset + booked);
-
-        if (slot) {
-            if (slot->arrived[0] != earlier || slot->count != child || slot->code != code ||
-                slot->length != length)
-                break;
-        } else if (child == 0) {
-            chunk.offset = first->offset + booked;
-            slot = open_fold(lane, &chunk);
-        } else {
-            break;
-        }
-        slot->arrived[0] = 2 * earlier + 1;
-        slot->count = child + 1;
-        slots[booked] = slot;
-    }
-    for (unsigned i = 0; first->declines && i < booked; i++)
-        note_declined(slots[i], child);
-    return booked;
-}
-
-static void merge_run(const struct aggregate *lane, const struct contribution *first, struct slot **slots,
-                      const struct incoming *run, unsigned count)
-{
-    const struct reducer *reducer = first->reducer;
-    const size_t buffers_at = lane->buffers_at, length = first->length;
-
-    if (reducer->program) {
-        for (unsigned i = 0; i < count; i++) {
-            prefetch_next(run, i, count);
-            fold_in(reducer, (uint8_t *)slots[i] + buffers_at, run[i].data + WIRE_HEADER_SIZE, length, 1,
-                    first->link == 0);
-        }
-        return;
-    }
-    reduce_kernel *kernel = first->link ? reducer->merge : reducer->lift;
-    for (unsigned i = 0; i < count; i++)
-        kernel((uint8_t *)slots[i] + buffers_at, run[i].data + WIRE_HEADER_SIZE, length,
-               run[i + (i + 1 < count)].data + WIRE_HEADER_SIZE);
-}
-
-/* The common case, without the general one's branches. Each step is a loop of its own, so that its state
- * stays in registers and its cache misses overlap. */
+/* The common case, without the general one's branches: the chunks of a run have no prefix, are next in turn,
+ * and no later child waits. */
 unsigned fold_run(struct aggregate *lane, const struct contribution *first, const struct incoming *run,
                   unsigned count)
 {
     struct contribution chunk = *first;
-    struct slot *slots[LIMIT_BURST];
+    const unsigned child = chunk.link, length = chunk.length, code = chunk.code;
+    const unsigned declines = chunk.declines, withdrawn = declines * child;
+    const struct trib_operator *program = child ? chunk.reducer->program : NULL;
+    reduce_kernel *kernel = child ? chunk.reducer->merge : chunk.reducer->lift;
+    const unsigned amount = program ? length / program->partial_size : length;
+    const bool last = child + 1 == lane->child_count;
+    const size_t buffers_at = lane->buffers_at;
+    unsigned i = 0;
 
-    if (chunk.link + 1 >= 64 || prefix_of(chunk.code) || chunk.reducer->fold_mean ||
-        !is_foldable(lane, &chunk))
+    if (child + 1 >= 64 || prefix_of(code) || chunk.reducer->fold_mean || !is_foldable(lane, &chunk))
         return 0;
-    count = book_run(lane, first, slots, count);
-    merge_run(lane, first, slots, run, count);
-    for (unsigned i = 0; chunk.link + 1 == lane->child_count && i < count; i++, chunk.offset++)
-        complete(lane, slots[i], &chunk);
-    return count;
+    for (const uint64_t earlier = (UINT64_C(1) << child) - 1; i < count; i++, chunk.offset++) {
+        struct slot *slot = slot_at(lane, chunk.offset);
+
+        if (!slot && child == 0)
+            slot = open_fold(lane, &chunk);
+        else if (!slot || slot->arrived[0] != earlier || slot->count != child || slot->code != code ||
+                 slot->length != length)
+            break;
+        slot->arrived[0] = 2 * earlier + 1;
+        slot->count = child + 1;
+        slot->declined += declines;
+        slot->wanting -= withdrawn;
+
+        uint8_t *partial = (uint8_t *)slot + buffers_at;
+        if (program) {
+            prefetch_next(run, i, count);
+            operator_merge(program, partial, run[i].data + WIRE_HEADER_SIZE, amount);
+        } else {
+            kernel(partial, run[i].data + WIRE_HEADER_SIZE, amount,
+                   run[min_u64(i + REDUCE_AHEAD, count - 1)].data + WIRE_HEADER_SIZE);
+        }
+        if (last)
+            complete(lane, slot, &chunk);
+    }
+    return i;
 }
