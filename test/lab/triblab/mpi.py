@@ -27,6 +27,8 @@ OPEN_MPI_SETTINGS = {
     "plm_rsh_no_tree_spawn": "1",
     "hwloc_base_binding_policy": "none",
     "rtc_hwloc_vmhole": "none",
+    # A daemon with a session of its own is a scheduling group, and ranks in different groups yield badly.
+    "orte_leave_session_attached": "1",
     "orte_tmpdir_base": str(LAB_DIR),  # session folders are named by pid, which labs have in common
 }
 # Over UCX's TCP, MPICH 4.0 often hangs in MPI_Finalize: a rank that waits in the launcher's barrier no longer
